@@ -1,0 +1,3 @@
+"""Ralph: a supervisor for unattended coding agents."""
+
+__version__ = "1.0.0"

@@ -1,0 +1,3 @@
+from ralph_supervisor.cli.ralph import main
+
+main(prog_name="ralph")

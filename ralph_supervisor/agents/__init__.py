@@ -1,0 +1,1 @@
+"""One module per agent CLI: a command line in, typed events out."""

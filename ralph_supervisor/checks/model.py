@@ -1,0 +1,25 @@
+"""A check, and what running it showed."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Check(Struct, frozen=True):
+    kind: Literal["tests", "typecheck", "lint", "verify"]
+    command: str
+    detected: bool = False
+
+
+class CheckResult(Struct, frozen=True, omit_defaults=True):
+    check: Check
+    # "absent": a placeholder script, no tests found, or a detected command not installed yet
+    status: Literal["passed", "failed", "timed_out", "cannot_start", "absent"]
+    failures: tuple[str, ...] = ()  # the failing tests, by name
+    excerpt: str = ""  # the part of the output that names the failure
+    log: str = ""  # where the whole output is
+    seconds: float = 0.0
+
+    @property
+    def failing(self) -> bool:
+        return self.status not in ("passed", "absent")

@@ -1,0 +1,1 @@
+"""The socket through which people watch and steer a live run."""

@@ -1,0 +1,1 @@
+"""The Textual dashboard. It knows only the socket protocol and the views."""

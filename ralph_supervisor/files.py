@@ -1,0 +1,43 @@
+"""Reading people's text files, and writing files so that a crash leaves the old or the new."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from ralph_supervisor.errors import RalphError
+
+MAX_TEXT_BYTES = 10_000_000
+BOM = "\ufeff"
+
+
+def read_text(path: Path) -> str:
+    """The file exactly as saved: line ends and a byte-order mark are kept."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_TEXT_BYTES + 1)
+    except OSError as error:
+        raise RalphError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
+    if len(data) > MAX_TEXT_BYTES:
+        raise RalphError(f"{path}: is over the limit of 10 MB of text. Split it up.")
+    try:
+        text = data.decode()
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise RalphError(f"{path}: line {line} is not UTF-8 text. Save it as UTF-8.") from error
+    if "\0" in text:
+        raise RalphError(f"{path}: holds NUL bytes, so is not UTF-8 text. Save it as UTF-8.")
+    return text
+
+
+def write_text(path: Path, text: str) -> None:
+    """Replace the file in one step, keeping its mode and any symbolic link to it."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}.ralph-draft")
+    try:
+        draft.write_bytes(text.encode())
+        with suppress(FileNotFoundError):
+            draft.chmod(path.stat().st_mode)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

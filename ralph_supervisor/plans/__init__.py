@@ -1,0 +1,1 @@
+"""Markdown checklists and prd.json behind one interface."""

@@ -1,0 +1,1 @@
+"""The loop, and one task's life within it."""

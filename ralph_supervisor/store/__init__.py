@@ -1,0 +1,1 @@
+"""What Ralph knows, kept where the agent's clean-ups cannot reach it."""

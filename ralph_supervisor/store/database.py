@@ -1,0 +1,176 @@
+"""The SQLite store. Each record is a JSON document; columns hold only what queries need."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Literal, TypeVar
+
+import msgspec
+
+from ralph_supervisor.errors import RalphError
+from ralph_supervisor.plans.model import Plan
+from ralph_supervisor.rails.rate_limit import HOUR, Start
+from ralph_supervisor.store.records import Accepted, CallRecord, Memory, Parked, Run, TaskRecord
+
+T = TypeVar("T")
+Standing = Literal["working", "parked", "unverified", "checked", "reviewed"]
+
+VERSION = 1
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS runs (id INTEGER PRIMARY KEY, record TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS tasks (
+    run INTEGER NOT NULL, key TEXT NOT NULL, kind TEXT NOT NULL, standing TEXT NOT NULL,
+    flagged INTEGER NOT NULL, record TEXT NOT NULL, UNIQUE (run, key));
+CREATE INDEX IF NOT EXISTS tasks_by_standing ON tasks (run, standing, kind, flagged);
+CREATE TABLE IF NOT EXISTS calls (
+    id INTEGER PRIMARY KEY, run INTEGER NOT NULL, started REAL NOT NULL, tokens INTEGER NOT NULL,
+    record TEXT NOT NULL);
+CREATE INDEX IF NOT EXISTS calls_by_run ON calls (run);
+CREATE INDEX IF NOT EXISTS calls_by_start ON calls (started, tokens);
+CREATE TABLE IF NOT EXISTS documents (name TEXT PRIMARY KEY, record TEXT NOT NULL);
+PRAGMA user_version = {VERSION};
+COMMIT;
+"""
+
+
+@contextmanager
+def open_store(folder: Path, mask: Callable[[str], str] = str) -> Iterator["Store"]:
+    """The store in `folder`, which is made if need be. See `has_store` before only reading."""
+    path = folder / "store.db"
+    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    try:
+        # The default rollback journal is kept: WAL does not work on NFS.
+        with closing(sqlite3.connect(path, timeout=30)) as connection:
+            version = connection.execute("PRAGMA user_version").fetchone()[0]
+            if version > VERSION:
+                raise RalphError(f"{path}: was written by a newer Ralph. Upgrade to open it.")
+            if version == 0:
+                connection.executescript(_SCHEMA)
+            yield Store(connection, mask)
+    except sqlite3.Error as error:
+        raise explain(error, path) from error
+
+
+def has_store(folder: Path) -> bool:
+    return (folder / "store.db").exists()
+
+
+def explain(error: sqlite3.Error, path: Path) -> RalphError:
+    if isinstance(error, sqlite3.OperationalError):
+        return RalphError(f"{path}: {error}. Check that the disk has room and can be written.")
+    return RalphError(f"{path}: {error}. Move it away to start afresh; your files are not in it.")
+
+
+def standing(record: TaskRecord) -> Standing:
+    if isinstance(record.state, Accepted):
+        return record.state.evidence
+    return "parked" if isinstance(record.state, Parked) else "working"
+
+
+class Store:
+    """Writes take effect together, at `commit`."""
+
+    def __init__(self, connection: sqlite3.Connection, mask: Callable[[str], str]) -> None:
+        self._connection, self._mask = connection, mask
+
+    def run(self, run_id: int | None = None) -> Run | None:
+        """That run, or the latest."""
+        query = "SELECT record FROM runs WHERE id = coalesce(?, (SELECT max(id) FROM runs))"
+        return next(iter(self._read(Run, query, run_id)), None)
+
+    def runs(self) -> list[Run]:
+        return self._read(Run, "SELECT record FROM runs ORDER BY id")
+
+    def task(self, run_id: int, key: str) -> TaskRecord | None:
+        query = "SELECT record FROM tasks WHERE run = ? AND key = ?"
+        return next(iter(self._read(TaskRecord, query, run_id, key)), None)
+
+    def tasks(
+        self, run_id: int, *standings: Standing, flagged: bool = False, last: int = -1
+    ) -> list[TaskRecord]:
+        """In the order of their last change; all of them unless narrowed down."""
+        query = "SELECT record FROM tasks WHERE run = ? AND flagged >= ?"
+        if standings:
+            query += f" AND standing IN ({', '.join('?' * len(standings))})"
+        query += " ORDER BY rowid DESC LIMIT ?"
+        return self._read(TaskRecord, query, run_id, flagged, *standings, last)[::-1]
+
+    def standings(self, run_id: int) -> dict[str, Standing]:
+        """How each of the plan's tasks that the run has touched stands, by key."""
+        query = "SELECT key, standing FROM tasks WHERE run = ? AND kind = 'task'"
+        return dict(self._connection.execute(query, (run_id,)).fetchall())
+
+    def last_acceptance(self, key: str) -> TaskRecord | None:
+        query = """SELECT record FROM tasks WHERE key = ? AND standing NOT IN ('working', 'parked')
+                   ORDER BY rowid DESC LIMIT 1"""
+        return next(iter(self._read(TaskRecord, query, key)), None)
+
+    def calls(self, run_id: int, last: int = -1) -> list[CallRecord]:
+        query = "SELECT record FROM calls WHERE run = ? ORDER BY id DESC LIMIT ?"
+        return self._read(CallRecord, query, run_id, last)[::-1]
+
+    def starts(self, now: datetime) -> list[Start]:
+        """The calls of the last hour, of whichever run."""
+        query = "SELECT started, tokens FROM calls WHERE started > ?"
+        rows = self._connection.execute(query, ((now - HOUR).timestamp(),)).fetchall()
+        return [Start(datetime.fromtimestamp(at, now.tzinfo), tokens) for at, tokens in rows]
+
+    def memory(self) -> Memory:
+        return self._document("memory", Memory) or Memory()
+
+    def plan(self) -> Plan | None:
+        """The plan as Ralph last judged it, whatever a running call has done to the file."""
+        return self._document("plan", Plan)
+
+    def prompt(self) -> str | None:
+        return self._document("prompt", str)
+
+    def save_run(self, run: Run) -> None:
+        run.id = run.id or self._next_id("runs")
+        self._connection.execute("REPLACE INTO runs VALUES (?, ?)", (run.id, self._encode(run)))
+
+    def save_task(self, run_id: int, task: TaskRecord) -> None:
+        row = (run_id, task.key, task.kind, standing(task), bool(task.flags), self._encode(task))
+        self._connection.execute("REPLACE INTO tasks VALUES (?, ?, ?, ?, ?, ?)", row)
+
+    def save_call(self, run_id: int, call: CallRecord) -> None:
+        call.id = call.id or self._next_id("calls")
+        row = (call.id, run_id, call.started.timestamp(), call.tokens, self._encode(call))
+        self._connection.execute("REPLACE INTO calls VALUES (?, ?, ?, ?, ?)", row)
+
+    def save_memory(self, memory: Memory) -> None:
+        self._save_document("memory", memory)
+
+    def save_plan(self, plan: Plan) -> None:
+        self._save_document("plan", plan)
+
+    def save_prompt(self, prompt: str) -> None:
+        self._save_document("prompt", prompt)
+
+    def commit(self) -> None:
+        self._connection.commit()
+
+    def rollback(self) -> None:
+        self._connection.rollback()
+
+    def _next_id(self, table: Literal["runs", "calls"]) -> int:
+        return int(self._connection.execute(f"SELECT max(id) FROM {table}").fetchone()[0] or 0) + 1
+
+    def _save_document(self, name: str, value: object) -> None:
+        self._connection.execute(
+            "REPLACE INTO documents VALUES (?, ?)", (name, self._encode(value))
+        )
+
+    def _document(self, name: str, kind: type[T]) -> T | None:
+        query = "SELECT record FROM documents WHERE name = ?"
+        return next(iter(self._read(kind, query, name)), None)
+
+    def _encode(self, record: object) -> str:
+        return self._mask(msgspec.json.encode(record).decode())
+
+    def _read(self, kind: type[T], query: str, *values: object) -> list[T]:
+        rows = self._connection.execute(query, values).fetchall()
+        return [msgspec.json.decode(record, type=kind) for (record,) in rows]

@@ -1,0 +1,149 @@
+"""Everything that the store holds."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct, field
+
+from ralph_supervisor.agents.events import Refusal
+from ralph_supervisor.checks.model import Check, CheckResult
+from ralph_supervisor.plans.model import Summary
+from ralph_supervisor.rails.breaker import Breaker, Closed
+from ralph_supervisor.rails.ending import End
+from ralph_supervisor.rails.quota import Quota
+from ralph_supervisor.rails.session import Session
+from ralph_supervisor.rails.verdict import Tally
+from ralph_supervisor.workspace.model import FileStat, SetAside, Snapshot, Span
+
+Evidence = Literal["unverified", "checked", "reviewed"]
+# Besides the plan's tasks: making the checks pass, closing calls, and work from the prompt alone.
+Kind = Literal["task", "repair", "closing", "prompt"]
+
+
+class Working(Struct, frozen=True, tag="working"):
+    pass
+
+
+class Accepted(Struct, frozen=True, tag="accepted"):
+    evidence: Evidence
+    checkpoint: int
+
+
+class Parked(Struct, frozen=True, tag="parked"):
+    reason: str
+    set_aside: SetAside | None = None  # None when the partial work stayed in place
+
+
+class TaskRecord(Struct, kw_only=True, omit_defaults=True):
+    key: str
+    title: str
+    kind: Kind = "task"
+    state: Working | Accepted | Parked = Working()
+    tally: Tally = Tally()
+    attempts: int = 0
+    feedback: str = ""  # what went wrong last time
+    last_words: str = ""  # how the agent summed up its last attempt
+    flags: list[str] = []  # for a person's eyes
+    refused: list[str] = []  # rules that would have allowed what it was refused
+    spans: list[Span] = []
+    commits: list[str] = []
+    files: list[FileStat] = []
+    checks: tuple[CheckResult, ...] = ()
+    cost_usd: float = 0.0
+    seconds: float = 0.0
+
+
+class CallRecord(Struct, kw_only=True, omit_defaults=True):
+    """Written before the call starts, so that it counts toward the caps whatever happens."""
+
+    id: int = 0
+    started: datetime
+    task: str  # its key
+    title: str
+    review: bool = False
+    stream: str = ""  # the raw stream's path
+    loop: int = 0  # 0 for a call that the service cut short before it produced anything
+    ending: str = ""  # "finished", "timed_out", "outage" and so on; empty while it runs
+    verdict: str = ""  # "accepted", "rejected", "questioned", "parked" or "unfinished"
+    seconds: float = 0.0
+    cost_usd: float = 0.0
+    tokens: int = 0
+    turns: int = 0
+    work: str = ""  # the digest of the tree that it left
+
+
+class Running(Struct, frozen=True, tag="running"):
+    pass
+
+
+class Waiting(Struct, frozen=True, tag="waiting"):
+    until: datetime
+    reason: str
+
+
+class Paused(Struct, frozen=True, tag="paused"):
+    pass
+
+
+class Assignment(Struct, frozen=True):
+    """What one agent is working on."""
+
+    task: str  # its key
+    title: str
+    attempt: int
+    since: datetime
+
+
+class Problem(Struct, frozen=True):
+    at: datetime
+    message: str
+
+
+class TimeSpent(Struct):
+    agent: float = 0.0
+    checks: float = 0.0
+    waiting: float = 0.0
+
+
+class Caps(Struct, frozen=True):
+    """0 and None mean no cap."""
+
+    calls_per_hour: int
+    tokens_per_hour: int = 0
+    iterations: int = 0
+    cost_usd: float = 0.0
+    deadline: datetime | None = None
+
+
+class Run(Struct, kw_only=True):
+    id: int = 0
+    started: datetime
+    updated: datetime  # once it has ended, the time of the end
+    flags: dict[str, str] = {}  # the settings given on the command line
+    agent: str
+    model: str = ""
+    payer: str
+    sandbox: str = "none"
+    plan_file: str  # relative to the project
+    branch: str | None = None
+    caps: Caps
+    phase: Running | Waiting | Paused | End = Running()
+    assignments: dict[int, Assignment] = {}  # by agent, from 1
+    tasks: Summary = Summary()
+    checks: tuple[CheckResult, ...] = ()  # the latest
+    loop_count: int = 0
+    cost_usd: float = 0.0
+    time_spent: TimeSpent = field(default_factory=TimeSpent)
+    quota: Quota = Quota()
+    refusals: list[Refusal] = []  # one per rule
+    notices: list[str] = []  # what a person should know, such as how to get wiped work back
+    problems: list[Problem] = []  # the latest few
+    start: Snapshot | None = None
+    checks_known: list[Check] = []
+
+
+class Memory(Struct, kw_only=True):
+    """What outlasts a run."""
+
+    breaker: Breaker = Closed()
+    session: Session | None = None

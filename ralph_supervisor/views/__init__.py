@@ -1,0 +1,1 @@
+"""The status, the report and the files under .ralph/, all derived from the store."""

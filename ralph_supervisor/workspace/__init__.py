@@ -1,0 +1,1 @@
+"""The project's git tree, and the processes that work in it."""
