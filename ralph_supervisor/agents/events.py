@@ -46,6 +46,7 @@ class ContextSize(Struct, frozen=True):
 
 class Retrying(Struct, frozen=True):
     reason: str
+    answered: bool = True  # the service was reached
 
 
 class Unreadable(Struct, frozen=True):
@@ -112,6 +113,7 @@ Ending = (
     | Outage
     | NeedsPerson
 )
+Futile = NeedsPerson | LimitHit  # known before the CLI has given up retrying
 
 
 class Refusal(Struct, frozen=True):

@@ -1,0 +1,27 @@
+"""The agent that the settings ask for."""
+
+from ralph_supervisor.agents.base import Agent
+from ralph_supervisor.project import Project
+from ralph_supervisor.settings.table import Settings
+from ralph_supervisor.workspace.sandbox import Sandbox
+
+
+def agent_for(settings: Settings, project: Project, sandbox: Sandbox | None = None) -> Agent:
+    """Starts nothing, and loads only the agent in use."""
+    match settings.tool:
+        case "claude":
+            from ralph_supervisor.agents.claude import Claude
+
+            return Claude(settings, project, sandbox)
+        case "codex":
+            from ralph_supervisor.agents.codex import Codex
+
+            return Codex(settings, project, sandbox)
+        case "amp":
+            from ralph_supervisor.agents.amp import Amp
+
+            return Amp(settings, project, sandbox)
+        case "custom":
+            from ralph_supervisor.agents.custom import Custom
+
+            return Custom(settings, project, sandbox)
