@@ -12,7 +12,15 @@ import msgspec
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.plans.model import Plan
 from ralph_supervisor.rails.rate_limit import HOUR, Start
-from ralph_supervisor.store.records import Accepted, CallRecord, Memory, Parked, Run, TaskRecord
+from ralph_supervisor.store.records import (
+    Accepted,
+    CallRecord,
+    Kind,
+    Memory,
+    Parked,
+    Run,
+    TaskRecord,
+)
 
 T = TypeVar("T")
 Standing = Literal["working", "parked", "unverified", "checked", "reviewed"]
@@ -70,6 +78,10 @@ def standing(record: TaskRecord) -> Standing:
     return "parked" if isinstance(record.state, Parked) else "working"
 
 
+class _PlanText(msgspec.Struct):
+    text: str
+
+
 class Store:
     """Writes take effect together, at `commit`."""
 
@@ -103,6 +115,12 @@ class Store:
         query = "SELECT key, standing FROM tasks WHERE run = ? AND kind = 'task'"
         return dict(self._connection.execute(query, (run_id,)).fetchall())
 
+    def counts(self, run_id: int) -> list[tuple[Standing, Kind, bool, int]]:
+        """How many records there are of each standing and kind, flagged and not."""
+        query = """SELECT standing, kind, flagged, count(*) FROM tasks WHERE run = ?
+                   GROUP BY standing, kind, flagged"""
+        return self._connection.execute(query, (run_id,)).fetchall()
+
     def last_acceptance(self, key: str) -> TaskRecord | None:
         query = """SELECT record FROM tasks WHERE key = ? AND standing NOT IN ('working', 'parked')
                    ORDER BY rowid DESC LIMIT 1"""
@@ -118,12 +136,25 @@ class Store:
         rows = self._connection.execute(query, ((now - HOUR).timestamp(),)).fetchall()
         return [Start(datetime.fromtimestamp(at, now.tzinfo), tokens) for at, tokens in rows]
 
+    def last_hour(self, now: datetime) -> tuple[int, int, float | None]:
+        """What `starts` adds up to: the calls, their tokens, and when the first began."""
+        query = "SELECT count(*), total(tokens), min(started) FROM calls WHERE started > ?"
+        calls, tokens, first = self._connection.execute(
+            query, ((now - HOUR).timestamp(),)
+        ).fetchone()
+        return calls, int(tokens), first
+
     def memory(self) -> Memory:
         return self._document("memory", Memory) or Memory()
 
     def plan(self) -> Plan | None:
         """The plan as Ralph last judged it, whatever a running call has done to the file."""
         return self._document("plan", Plan)
+
+    def plan_text(self) -> str | None:
+        """The text of `plan`, without the cost of building its tasks."""
+        plan = self._document("plan", _PlanText)
+        return plan.text if plan else None
 
     def prompt(self) -> str | None:
         return self._document("prompt", str)
