@@ -1,0 +1,53 @@
+"""Ending a run's processes when the run itself is killed and cannot."""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ralph_supervisor.workspace import labels
+from ralph_supervisor.workspace.family import Family
+
+_GRACE_SECONDS = 2.0  # for the agent to take down its sandbox
+# A shell does the waiting, as it is tiny. The pipe ends without a line only if the run has died.
+_WATCH = 'trap "" HUP INT TERM; read -r _ || exec "$@"'
+
+
+@contextmanager
+def guarded(mark: str, stamp: Path) -> Iterator[None]:
+    """If this process dies, a watcher ends all that `run_process` started and touches `stamp`.
+
+    `mark` is the name for `end_marked`. No other project on the machine may share it.
+    """
+    run = labels.of_new_run(mark)
+    sweep = [sys.executable, "-m", __name__, str(run.start), str(run.stop), str(stamp.absolute())]
+    watcher = subprocess.Popen(
+        ["/bin/sh", "-c", _WATCH, "ralph-guardian", *sweep],
+        cwd=Path(__file__).parents[2],  # so that -m finds this package and none of the project's
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    labels.dispenser.draw_from(run)
+    try:
+        yield
+    finally:
+        labels.dispenser.draw_from(None)
+        watcher.communicate(b"\n")
+
+
+def end_marked(mark: str) -> None:
+    """End what earlier runs with this mark left, if their watchers died with them."""
+    Family(labels.of_mark(mark)).end(_GRACE_SECONDS)
+
+
+def _sweep(first: str, end: str, stamp: str) -> None:
+    Family(range(int(first), int(end))).end(_GRACE_SECONDS)
+    with suppress(OSError):
+        Path(stamp).touch()
+
+
+if __name__ == "__main__":
+    _sweep(*sys.argv[1:])
