@@ -7,9 +7,10 @@ closes.
 from datetime import datetime
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 VERSION = 1
+MAX_LINE_BYTES = 100_000
 
 
 class Message(Struct, frozen=True, tag=str.lower):
@@ -33,7 +34,7 @@ class Stop(Message, frozen=True):
 
 
 class Skip(Message, frozen=True):
-    task: str | None = None  # its key; by default the current one
+    task: str | None = None  # its id, key, title or a part of that; by default the current one
 
 
 class Allow(Message, frozen=True):
@@ -75,3 +76,7 @@ class Context(Message, frozen=True):
 
 
 Update = Changed | Activity | Context
+
+
+def encode(message: Envelope | Message) -> bytes:
+    return json.encode(message) + b"\n"
