@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+pytest.register_assert_rewrite("tests.lab")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -57,3 +59,18 @@ def repo(tmp_path):
     root = tmp_path / "project"
     subprocess.run(["git", "init", "-q", root], check=True)
     return root
+
+
+@pytest.fixture
+def night(tmp_path, home, needs):
+    """`ralph` and the real Claude Code CLI, with a scripted model. See tests/lab/night.py."""
+    from tests.lab.night import Night  # only after `register_assert_rewrite`
+
+    needs("claude")
+    night = Night(tmp_path, home)
+    with night.server:
+        yield night
+        night.sweep()
+    print(night.output())  # shown if the test fails
+    for call in night.calls:
+        print(f"===== call {call.number}, session {call.session}\n{call.prompt}")
