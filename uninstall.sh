@@ -1,0 +1,3 @@
+#!/bin/sh
+# Removes what install.sh installed. Projects are left alone. With -y it does not ask.
+exec sh "$(dirname -- "$0")/install.sh" uninstall "$@"
