@@ -1,0 +1,127 @@
+"""The sentences in which a run is told, shared by the status, the report and the dashboard."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ralph_supervisor.agents.events import Refusal
+from ralph_supervisor.checks.model import CheckResult
+from ralph_supervisor.plans.model import Summary
+from ralph_supervisor.rails.ending import End
+from ralph_supervisor.store.records import Parked, Paused, Run, TaskRecord, Waiting
+from ralph_supervisor.text import counted, duration, one_line
+from ralph_supervisor.views.overview import Overview, Results
+from ralph_supervisor.views.wording import clock, dollars, sentence
+
+_PAYERS = {"subscription": "at API prices; the subscription pays", "api_key": "on an API key"}
+_CHECK_WORDS = {"absent": "not there yet", "timed_out": "timed out", "cannot_start": "cannot start"}
+
+
+class Need(NamedTuple):
+    """Something that waits for a person."""
+
+    kind: str
+    text: str
+    label: str = ""  # of `exact`
+    exact: str = ""  # a branch or a rule, to be copied as it stands
+
+
+def answer(overview: Overview) -> str:
+    """Finished, still working, waiting until when, or stopped and why."""
+    run, phase, now = overview.run, overview.run.phase, overview.now
+    titles = [work.title for _, work in sorted(run.assignments.items())]
+    if isinstance(phase, End):
+        word = "Finished" if phase.status == "completed" else phase.status.capitalize()
+        return f"{word}: {sentence(phase.message or phase.reason.replace('_', ' '))}"
+    if overview.crashed:
+        during = f", during {one_line(titles[0])}" if titles else ""
+        return sentence(f"Crashed: Ralph's process died after {clock(run.updated, now)}{during}")
+    if isinstance(phase, Waiting):
+        left = duration((phase.until - now).total_seconds())
+        return sentence(
+            f"Waiting until {clock(phase.until, now)} ({left} from now): {phase.reason}"
+        )
+    if isinstance(phase, Paused):
+        return "Paused: no call starts until you resume."
+    if len(titles) > 1:
+        return sentence(f"Still working, on {len(titles)} tasks: {'; '.join(titles)}")
+    return sentence(f"Still working: {titles[0]}" if titles else "Still working")
+
+
+def whereabouts(run: Run) -> str:
+    branch = f" on {run.branch}" if run.branch else ""
+    return f"{run.plan_file}{branch}, with {' '.join(filter(None, (run.agent, run.model)))}"
+
+
+def period(overview: Overview) -> str:
+    start, length = clock(overview.run.started, overview.now), duration(overview.seconds)
+    if overview.live:
+        return f"since {start} ({length})"
+    return f"{start} to {clock(overview.run.updated, overview.now)} ({length})"
+
+
+def progress(tasks: Summary) -> str:
+    if not tasks.total:
+        return "No tasks: Ralph works from the prompt alone"
+    optional = tasks.total - tasks.done - tasks.open_required
+    rest = ((tasks.open_required, "open"), (optional, "optional"))
+    counts = [f"{number:,} {word}" for number, word in rest if number > 0]
+    return ", ".join([f"{tasks.done:,} of {counted(tasks.total, 'task')} done", *counts])
+
+
+def evidence(results: Results) -> str:
+    levels = ", ".join(f"{number:,} {level}" for level, number in results.evidence.items())
+    if not levels:
+        return "No task accepted in this run"
+    return f"{results.accepted:,} accepted in this run: {levels}"
+
+
+def check_outcome(result: CheckResult) -> str:
+    return _CHECK_WORDS.get(result.status, result.status)
+
+
+def checks(results: Iterable[CheckResult]) -> str:
+    """What fails comes first."""
+    told = [
+        f"{result.check.command} {check_outcome(result)}"
+        + (f" ({counted(len(result.failures), 'test')})" if result.failures else "")
+        for result in sorted(results, key=lambda result: not result.failing)
+    ]
+    return "; ".join(told) or "None: nothing checks the work (name a command with --check)"
+
+
+def cost(run: Run) -> str:
+    calls = counted(run.loop_count, "call")
+    if not run.cost_usd:
+        return f"{calls}, no cost reported"
+    cap = f" of {dollars(run.caps.cost_usd)}" if run.caps.cost_usd else ""
+    payer = f" ({_PAYERS[run.payer]})" if run.payer in _PAYERS else ""
+    return f"{dollars(run.cost_usd)}{cap} for {calls}{payer}"
+
+
+def time_spent(run: Run) -> str:
+    spent = run.time_spent
+    parts = {"agent": spent.agent, "checks": spent.checks, "waiting": spent.waiting}
+    return ", ".join(f"{name} {duration(seconds)}" for name, seconds in parts.items())
+
+
+def needs(run: Run, parked: Iterable[TaskRecord], flagged: Iterable[TaskRecord]) -> list[Need]:
+    """The most urgent kind first."""
+    return [
+        *(Need("Notice", notice) for notice in run.notices),
+        *(_parked(task, task.state) for task in parked if isinstance(task.state, Parked)),
+        *(_refused(refusal) for refusal in run.refusals),
+        *(
+            Need("Flagged", f"{task.title}: {' '.join(map(sentence, task.flags))}")
+            for task in flagged
+        ),
+    ]
+
+
+def _parked(task: TaskRecord, state: Parked) -> Need:
+    branch = state.set_aside.branch if state.set_aside else ""
+    return Need("Parked", f"{one_line(task.title, 100)}: {state.reason}", "saved on", branch)
+
+
+def _refused(refusal: Refusal) -> Need:
+    text = refusal.action if refusal.rule else f"{refusal.action} (no rule can allow it)"
+    return Need("Refused", text, "allow with", refusal.rule)

@@ -1,0 +1,94 @@
+"""A project as another process finds it: the run may have died, and the plan may have moved on."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from ralph_supervisor.errors import RalphError
+from ralph_supervisor.files import read_text
+from ralph_supervisor.plans.model import Plan, Summary
+from ralph_supervisor.project import Project, find_layout
+from ralph_supervisor.rails.ending import End
+from ralph_supervisor.store.database import Store, has_store, open_store
+from ralph_supervisor.store.lock import is_live
+from ralph_supervisor.store.records import Caps, Run
+from ralph_supervisor.views.files import write_status
+from ralph_supervisor.views.overview import Idle, Overview, overview_of
+
+
+@contextmanager
+def store_if_run(project: Project) -> Iterator[Store | None]:
+    """The project's store if it holds a run. Creates nothing."""
+    if not has_store(project.state_dir):
+        yield None
+        return
+    with open_store(project.state_dir) as store:
+        yield store if store.run() else None
+
+
+def observe(project: Project, store: Store, now: datetime) -> Overview:
+    """The latest run."""
+    run, crashed = _latest_run(project, store)
+    overview = replace(overview_of(project, store, run, now), crashed=crashed)
+    if crashed:
+        write_status(project, overview)  # a dead run cannot say so itself
+    plan = None if overview.live else edited_plan(project, store, run)
+    if plan is None:
+        return overview
+    return replace(overview, run=replace(run, tasks=_summary(plan)), plan_changed=True)
+
+
+def observe_idle(project: Project, now: datetime) -> Idle:
+    from ralph_supervisor.plans.file import PlanFile
+    from ralph_supervisor.settings.load import load
+
+    idle = Idle(project.root, now)
+    try:
+        settings = load(project.root, {}, os.environ).settings
+        idle.caps = Caps(settings.max_calls_per_hour, settings.max_tokens_per_hour)
+        path = find_layout(project, settings).plan
+        idle.plan_file = os.path.relpath(path, project.root)
+        if path.exists():
+            idle.plan = PlanFile(path, settings.optional_sections).read()
+            idle.tasks = _summary(idle.plan)
+    except RalphError as error:
+        idle.problem = str(error)
+    return idle
+
+
+def edited_plan(project: Project, store: Store, run: Run) -> Plan | None:
+    """The plan on disk, if it can be read and is not what the run left."""
+    path = project.root / run.plan_file
+    try:
+        if read_text(path) == store.plan_text():
+            return None
+        # The Markdown parser alone takes longer to load than the rest of the status.
+        from ralph_supervisor.plans.file import PlanFile
+        from ralph_supervisor.settings.load import load
+
+        settings = load(project.root, run.flags, os.environ).settings
+        return PlanFile(path, settings.optional_sections).read(store.plan())
+    except RalphError:
+        return None
+
+
+def _latest_run(project: Project, store: Store) -> tuple[Run, bool]:
+    """With whether it crashed. A run saves its end before it lets go of the lock, so only a record
+    that is the same before and after the lock was found free was left by a dead one."""
+    unattended = None
+    while (run := store.run()) != unattended:
+        assert run
+        if isinstance(run.phase, End) or is_live(project):
+            return run, False
+        unattended = run
+    assert run
+    return run, True
+
+
+def _summary(plan: Plan) -> Summary:
+    from ralph_supervisor.plans.queries import summarize
+
+    return summarize(plan)

@@ -1,0 +1,124 @@
+"""The morning on one screen: the answer, the evidence, what needs a person, and what to run."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from itertools import groupby, zip_longest
+
+from ralph_supervisor.project import Project
+from ralph_supervisor.store.database import Store
+from ralph_supervisor.text import counted, listed, one_line
+from ralph_supervisor.views import account
+from ralph_supervisor.views.account import Need
+from ralph_supervisor.views.next_step import Step, first_step, next_step
+from ralph_supervisor.views.overview import Idle, Overview, Results, overview_of, results_of
+from ralph_supervisor.views.wording import columns, wrapped
+
+WIDTH = 80
+HEIGHT = 22  # of 24, leaving one row for the command that asked and one for the next prompt
+LABEL_WIDTH = 9
+_MOST_LINES = 5  # for one paragraph
+
+
+def morning(project: Project, store: Store) -> str:
+    """For the run itself to print; another process begins with `outside.observe`."""
+    return "\n".join(screen(*_own_run(project, store)))
+
+
+def headline(project: Project, store: Store) -> tuple[str, str]:
+    """The title and body of a notification."""
+    overview, results = _own_run(project, store)
+    run = overview.run
+    needs = account.needs(run, results.last_parked[::-1], results.last_flagged[::-1])
+    body = [
+        account.answer(overview),
+        f"{account.progress(run.tasks)}. {account.evidence(results)}.",
+        *(f"{need.kind}: {need.text}" for need in _by_turns(needs)[:3]),
+        f"{account.cost(run)}.",
+    ]
+    title = one_line(f"Ralph, {project.root.name}: {overview.status}")
+    return title, "\n".join(one_line(line, 300) for line in body)
+
+
+def screen(overview: Overview, results: Results, width: int = WIDTH) -> list[str]:
+    run = overview.run
+    head = [*wrapped(account.answer(overview), width, 4), "", *_facts(overview, results, width)]
+    foot = [
+        "",
+        *_row("Cost", account.cost(run), width),
+        *_row("Time", f"{account.period(overview)}: {account.time_spent(run)}", width, 2),
+        *_step(next_step(overview), width),
+    ]
+    needs = account.needs(run, results.last_parked, results.last_flagged)
+    total = len(run.notices) + results.parked + len(run.refusals) + results.flagged
+    if not needs:
+        return head + foot
+    room = HEIGHT - _height([*head, "", *foot], width)
+    return [*head, "", *_needs_within(needs, total, room, width), *foot]
+
+
+def idle_screen(idle: Idle, width: int = WIDTH) -> list[str]:
+    if idle.problem:
+        facts = _row("Problem", idle.problem, width, _MOST_LINES)
+    else:
+        facts = _row("Plan", f"{idle.plan_file}: {account.progress(idle.tasks)}", width, 2)
+    if idle.tasks.next:
+        facts += _row("First", idle.tasks.next, width, 2)
+    return ["Idle: Ralph has not run here yet.", "", *facts, *_step(first_step(idle), width)]
+
+
+def _own_run(project: Project, store: Store) -> tuple[Overview, Results]:
+    run = store.run()
+    assert run, "a run saves itself before it tells of itself"
+    return overview_of(project, store, run, datetime.now(UTC)), results_of(store, run.id)
+
+
+def _facts(overview: Overview, results: Results, width: int) -> Iterator[str]:
+    run = overview.run
+    changed = "; the plan has changed since" if overview.plan_changed else ""
+    yield from _row(f"Run {run.id}", account.whereabouts(run), width)
+    yield from _row("Plan", account.progress(run.tasks) + changed, width, 2)
+    yield from _row("Done", account.evidence(results), width)
+    if titles := [task.title for task in reversed(results.last_accepted)]:
+        yield from _row("", f"latest: {listed(titles, len(titles))}", width)
+    yield from _row("Checks", account.checks(run.checks), width)
+
+
+def _needs_within(needs: list[Need], total: int, room: int, width: int) -> list[str]:
+    """As many as fit, each kind in its turn, and then each at as much length as fits."""
+    urgent = _by_turns(needs)[: max(room, 0)]
+    for count in range(len(urgent), 0, -1):
+        shown = sorted(urgent[:count], key=needs.index)
+        for most in range(_MOST_LINES, 1, -1):
+            lines = [line for need in shown for line in _need(need, width, most)]
+            if total > count:
+                lines += _row("", f"and {total - count:,} more: see `ralph report`", width)
+            if _height(lines, width) <= room:
+                return lines
+    return _row("For you", f"{counted(total, 'thing')}: see `ralph report`", width)
+
+
+def _by_turns(needs: list[Need]) -> list[Need]:
+    kinds = [list(group) for _, group in groupby(needs, lambda need: need.kind)]
+    return [need for turn in zip_longest(*kinds) for need in turn if need]
+
+
+def _need(need: Need, width: int, most: int) -> list[str]:
+    # A notice ends in the way to put things right, which must not be cut off.
+    lines = _row(need.kind, need.text, width, _MOST_LINES if need.kind == "Notice" else most)
+    if need.exact:
+        lines.append(f"{'':{LABEL_WIDTH}}{need.label} {one_line(need.exact)}")
+    return lines
+
+
+def _step(step: Step, width: int) -> list[str]:
+    return ["", *_row("Next", f"{step.advice}:", width, 2), f"{'':{LABEL_WIDTH}}{step.command}"]
+
+
+def _row(label: str, text: str, width: int, most: int = 1) -> list[str]:
+    lines = wrapped(text, width - LABEL_WIDTH, most)
+    return [f"{'' if index else label:{LABEL_WIDTH}}{line}" for index, line in enumerate(lines)]
+
+
+def _height(lines: list[str], width: int) -> int:
+    """What must be copied whole is left for the terminal to fold."""
+    return sum(max(1, -(-columns(line) // width)) for line in lines)
