@@ -1,0 +1,37 @@
+"""What is checked of an agent before a run: that it is there, and can do what is asked of it."""
+
+import hashlib
+import shutil
+from collections.abc import Iterable
+
+from ralph_supervisor.errors import RalphError
+from ralph_supervisor.settings.table import Settings, table
+
+PERMISSION_RULES = ("allowed_tools", "extra_allowed_tools")
+
+
+def require_program(program: str, fix: str) -> None:
+    if not shutil.which(program):
+        raise RalphError(f"{program}: not found, or not executable. {fix}")
+
+
+def refuse_settings(settings: Settings, fields: Iterable[str]) -> None:
+    """A setting that the agent cannot honour stops the start, rather than being ignored."""
+    moot = PERMISSION_RULES if settings.skip_permissions else ()
+    defaults = Settings()
+    asked = [f for f in fields if f not in moot and getattr(settings, f) != getattr(defaults, f)]
+    if asked:
+        raise RalphError(
+            f"--tool {settings.tool} cannot honour {', '.join(map(_spelling, asked))}. "
+            f"Remove {'them' if asked[1:] else 'it'} (`ralph config` shows what is set where), "
+            "or use --tool claude."
+        )
+
+
+def account_key(*identity: object) -> str:
+    return hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
+
+
+def _spelling(field: str) -> str:
+    row = table()[field]
+    return f"{row.name} ({row.flags.partition('/')[0]})" if row.flags else row.name
