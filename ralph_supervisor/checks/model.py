@@ -4,6 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+# "absent": a placeholder script, no tests found, or a detected command not installed yet
+Status = Literal["passed", "failed", "timed_out", "cannot_start", "absent"]
+
 
 class Check(Struct, frozen=True):
     kind: Literal["tests", "typecheck", "lint", "verify"]
@@ -13,8 +16,7 @@ class Check(Struct, frozen=True):
 
 class CheckResult(Struct, frozen=True, omit_defaults=True):
     check: Check
-    # "absent": a placeholder script, no tests found, or a detected command not installed yet
-    status: Literal["passed", "failed", "timed_out", "cannot_start", "absent"]
+    status: Status
     failures: tuple[str, ...] = ()  # the failing tests, by name
     excerpt: str = ""  # the part of the output that names the failure
     log: str = ""  # where the whole output is
