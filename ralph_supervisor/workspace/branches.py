@@ -1,0 +1,139 @@
+"""Keeping HEAD where it belongs, with no merge or rebase half done."""
+
+import os
+from collections.abc import Collection
+
+from ralph_supervisor.errors import RalphError
+from ralph_supervisor.text import listed
+from ralph_supervisor.workspace.disk import stage
+from ralph_supervisor.workspace.git import git
+from ralph_supervisor.workspace.model import Snapshot
+from ralph_supervisor.workspace.paths import nul_split
+from ralph_supervisor.workspace.repository import Repository
+from ralph_supervisor.workspace.snapshots import Camera
+
+# What git keeps in its folder while each command is half done.
+_HALF_DONE = {
+    "rebase-apply/applying": "am",
+    "rebase-apply": "rebase",
+    "rebase-merge": "rebase",
+    "MERGE_HEAD": "merge",
+    "REVERT_HEAD": "revert",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "sequencer": "cherry-pick",
+    "BISECT_LOG": "bisect",
+}
+
+
+def refuse_half_done(repository: Repository) -> None:
+    for marker, command in _HALF_DONE.items():
+        if (repository.git_dir / marker).exists():
+            way_out = "reset" if command == "bisect" else "--abort"
+            raise RalphError(
+                f"{repository.top}: a {command} is in progress. "
+                f"Finish it, or drop it with `git {command} {way_out}`."
+            )
+
+
+def end_half_done(repository: Repository) -> list[str]:
+    """The files stay as they are, conflict markers included."""
+    ended = []
+    for marker, command in _HALF_DONE.items():
+        if (repository.git_dir / marker).exists():
+            _unstage_conflicts(repository)
+            git(
+                repository.top, command, *(("reset", "HEAD") if command == "bisect" else ["--quit"])
+            )
+            ended.append(command)
+    return [
+        f"The agent left a {command} half done. Ralph ended it and kept the files."
+        for command in ended[:1]
+    ]
+
+
+def keep_to_branch(camera: Camera, before: Snapshot) -> list[str]:
+    repository = camera.repository
+    expected = f"ref: refs/heads/{before.branch}" if before.branch else before.head
+    if os.fsdecode((repository.git_dir / "HEAD").read_bytes()).strip() == expected:
+        return []
+    branch, head = _current_branch(repository), repository.resolve("HEAD")
+    if branch and branch == before.branch:
+        return []
+    if repository.descends(head, before.head):
+        if branch == before.branch:
+            return []
+        if branch and branch not in camera.backdrop(before.backdrop).branches:
+            return [f"The agent made the branch {branch}, and the run goes on there."]
+    return_to(repository, before)
+    return [
+        f"The agent moved to {_place(branch, head)}. "
+        f"Ralph went back to {_place(before.branch, before.head)} and kept the files."
+    ]
+
+
+def return_to(repository: Repository, before: Snapshot) -> None:
+    """Move HEAD and the index to where `before` stood, and no file."""
+    ref = f"refs/heads/{before.branch}"
+    tip = repository.resolve(ref) if before.branch else None
+    target, head = tip or before.head, repository.resolve("HEAD")
+    whole = Repository(repository.top)
+    changes = whole.diff(whole.tree_of(head), whole.tree_of(target))
+    stage(whole, {path: change.new for path, change in changes.items()})
+    if target and not before.branch:
+        git(repository.top, "update-ref", "--no-deref", "-m", "ralph", "HEAD", target)
+        return
+    if target and not tip:
+        repository.point(ref, target, None)
+    git(repository.top, "symbolic-ref", "-m", "ralph", "HEAD", ref)
+
+
+def switch(repository: Repository, branch: str, own_files: Collection[str]) -> None:
+    top = repository.top
+    if branch == _current_branch(repository):
+        return
+    if git(top, "check-ref-format", "--branch", branch, check=False) != branch:
+        raise RalphError(f"branchName {branch!r} is not a valid git branch name. Change it.")
+    if tip := repository.resolve(f"refs/heads/{branch}"):
+        _refuse_to_strand(repository, branch, tip, own_files)
+        git(top, "switch", "--quiet", "--no-overwrite-ignore", branch)
+    else:
+        git(top, "switch", "--quiet", "--no-track", "--create", branch)
+
+
+def _refuse_to_strand(
+    repository: Repository, branch: str, tip: str, own_files: Collection[str]
+) -> None:
+    top, head = repository.top, repository.resolve("HEAD")
+    if head and git(top, "rev-list", "-1", head, "--not", "--branches", "--tags", "--remotes"):
+        raise RalphError(
+            f"{top}: switching to {branch} would leave commits that are on no branch. "
+            "Keep them with `git branch NAME` first."
+        )
+    fork = git(top, "merge-base", "HEAD", tip, check=False) or None
+    here, there, forked = (
+        repository.look_up(repository.tree_of(commit), own_files) for commit in (head, tip, fork)
+    )
+    if behind := [
+        path
+        for path, ours in here.items()
+        if ours and ours != there[path] and (ours != forked[path] or not there[path])
+    ]:
+        raise RalphError(
+            f"{listed(behind)}: the branch {branch} lacks this version. "
+            "Merge it into that branch, switch to the branch yourself, or change branchName."
+        )
+
+
+def _unstage_conflicts(repository: Repository) -> None:
+    listing = git(repository.top, "ls-files", "--unmerged", "-z")
+    paths = {line.partition("\t")[2] for line in nul_split(listing)}
+    whole = Repository(repository.top)
+    stage(whole, whole.look_up(whole.tree_of(whole.resolve("HEAD")), paths))
+
+
+def _current_branch(repository: Repository) -> str | None:
+    return git(repository.top, "branch", "--show-current") or None
+
+
+def _place(branch: str | None, head: str | None) -> str:
+    return f"the branch {branch}" if branch else f"the commit {head!s:.10}"

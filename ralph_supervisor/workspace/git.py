@@ -1,0 +1,88 @@
+"""The one way to run git: no hooks, no prompts, and out of reach of Ctrl+C."""
+
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from ralph_supervisor.errors import RalphError
+from ralph_supervisor.text import one_line
+
+_CONFIG = (
+    f"core.hooksPath={os.devnull}",
+    "core.fsmonitor=",
+    "core.safecrlf=false",
+    "commit.gpgSign=false",
+    "log.showSignature=false",
+    "submodule.recurse=false",
+    "gc.auto=0",
+)
+_ENVIRONMENT = {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
+# Set inside a hook or an alias, these would point git at other files than those in `root`.
+_NOT_INHERITED = {
+    *("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX"),
+    *(f"GIT_{kind}_PATHSPECS" for kind in ("LITERAL", "GLOB", "NOGLOB", "ICASE")),
+}
+# An editor's own git often holds the index for a moment.
+_PAUSES_FOR_A_LOCK = (0.05, 0.1, 0.25, 0.5, 1, 2)
+
+
+def git(
+    root: Path,
+    *args: str,
+    check: bool = True,
+    stdin: bytes = b"",
+    env: Mapping[str, str] | None = None,
+    config: Sequence[str] = (),
+) -> str:
+    """Git's output without its last line end. Without `check`, a failure gives ""."""
+    result = run_git(root, *args, check=check, stdin=stdin, env=env, config=config)
+    return "" if result.returncode else os.fsdecode(result.stdout).removesuffix("\n")
+
+
+def succeeds(root: Path, *args: str) -> bool:
+    return run_git(root, *args, check=False).returncode == 0
+
+
+def run_git(
+    root: Path,
+    *args: str,
+    check: bool = True,
+    stdin: bytes = b"",
+    env: Mapping[str, str] | None = None,
+    config: Sequence[str] = (),
+) -> subprocess.CompletedProcess[bytes]:
+    options = [word for setting in (*_CONFIG, *config) for word in ("-c", setting)]
+    argv = ["git", "-C", str(root), *options, *args]
+    inherited = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
+    environment = {**inherited, **_ENVIRONMENT, **(env or {})}
+    result = _run(argv, environment, stdin)
+    for pause in _PAUSES_FOR_A_LOCK:
+        if result.returncode == 0 or b".lock': File exists" not in result.stderr:
+            break
+        time.sleep(pause)
+        result = _run(argv, environment, stdin)
+    if check and result.returncode:
+        words = one_line(result.stderr.decode(errors="replace"), 500)
+        raise RalphError(f"{root}: git {args[0]} failed: {words or f'exit {result.returncode}'}")
+    return result
+
+
+def _run(argv: list[str], env: dict[str, str], stdin: bytes) -> subprocess.CompletedProcess[bytes]:
+    with ExitStack() as stack:
+        source = subprocess.DEVNULL
+        if stdin:
+            # A file, not a pipe: git outlives a killed Ralph and must not act on half its input.
+            file = stack.enter_context(tempfile.TemporaryFile())
+            file.write(stdin)
+            file.seek(0)
+            source = file.fileno()
+        try:
+            return subprocess.run(
+                argv, stdin=source, env=env, capture_output=True, start_new_session=True
+            )
+        except FileNotFoundError as error:
+            raise RalphError("git is not on PATH. Install git 2.30 or later.") from error

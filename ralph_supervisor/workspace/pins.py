@@ -1,0 +1,23 @@
+"""Pinning states under refs/ralph/, where git keeps them and no branch shows them."""
+
+from ralph_supervisor.project import Project
+from ralph_supervisor.workspace.model import Snapshot
+from ralph_supervisor.workspace.repository import Repository
+
+
+def starts_folder(project: Project) -> str:
+    return f"refs/ralph/{project.key}/starts/"
+
+
+def checkpoints_folder(project: Project) -> str:
+    return f"refs/ralph/{project.key}/checkpoints/"
+
+
+def state_commit(
+    repository: Repository, state: Snapshot, tree: str, message: str, *others: str
+) -> str:
+    """As in a stash, a second parent holds the index where that has versions of its own."""
+    staged = []
+    if state.staged not in (state.committed, state.tree):
+        staged.append(repository.commit(state.staged, state.head, "What was staged"))
+    return repository.commit(tree, state.head, message, *staged, *others)

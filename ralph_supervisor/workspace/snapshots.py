@@ -1,0 +1,151 @@
+"""Taking snapshots: what HEAD holds, plus the few files that `git status` says differ."""
+
+import hashlib
+import os
+import time
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+import msgspec
+
+from ralph_supervisor.workspace.disk import can_be_kept, look_at, read_files, store_verbatim
+from ralph_supervisor.workspace.kinds import Kinds, dependency_folders
+from ralph_supervisor.workspace.model import Snapshot
+from ralph_supervisor.workspace.paths import covered, shown, unshown
+from ralph_supervisor.workspace.repository import Edits, Entry, Repository
+from ralph_supervisor.workspace.status import Status, read_status
+
+# A file this young could change again without its times changing, on a coarse file system.
+_SETTLED_SECONDS = 2
+_MOST_SKIPPED_FOLDERS = 8
+
+Stamp = tuple[int, ...] | None
+
+
+class Backdrop(NamedTuple):
+    """What a snapshot's trees do not tell."""
+
+    unseen: frozenset[str]  # files and folders that were there but were not read
+    verbatim: Mapping[str, Entry]  # the bytes of uncommitted files that git stores converted
+    branches: frozenset[str]
+
+
+class _Reading(NamedTuple):
+    stamp: Stamp
+    entry: Entry | None
+    verbatim: Entry | None
+
+
+def stamp(found: os.stat_result | None) -> Stamp:
+    return found and (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
+
+
+class Camera:
+    def __init__(self, repository: Repository, kinds: Kinds) -> None:
+        self.repository, self.kinds = repository, kinds
+        self.backdrop = lru_cache(maxsize=4)(self._load_backdrop)
+        self._store = lru_cache(maxsize=1)(repository.store)
+        self._latest: tuple[Snapshot, list[Stamp]] | None = None
+        self._readings: dict[str, _Reading] = {}
+        self._dependencies: list[str] = []
+        self._digest = (repository.empty_tree, frozenset[str](), 0)
+
+    def look(self, refresh_index: bool = False) -> Status:
+        """Dependency folders that an earlier look found are not walked again."""
+        root = self.repository.root
+        skipped = [folder for folder in self._dependencies if look_at(root, folder)]
+        skipped = skipped[:_MOST_SKIPPED_FOLDERS]
+        status = read_status(self.repository, skipped, refresh_index)
+        folders = dependency_folders(status.untracked)
+        status.untracked = [path for path in status.untracked if not covered(path, folders)]
+        status.ignored += [*skipped, *folders]
+        tracked = {*status.changed, *self.kinds.own}
+        apart = [each for each in folders if not any(covered(path, {each}) for path in tracked)]
+        self._dependencies = skipped + sorted(apart, key=lambda folder: folder.count("/"))
+        return status
+
+    def take(self, status: Status | None = None) -> Snapshot:
+        repository, own_stamps = self.repository, self._own_stamps()
+        status = status or self.look()
+        differing = dict.fromkeys(status.untracked) | status.changed
+        readings = self._read(differing)
+        committed = repository.tree_of(status.head)
+        tree = repository.edit(committed, {path: each.entry for path, each in readings.items()})
+        staged = repository.edit(committed, status.staged)
+        unseen = {*status.ignored, *(differing.keys() - readings.keys())}
+        backdrop = self._save_backdrop(unseen, readings)
+        work = self.digest(tree)
+        snapshot = Snapshot(tree, work, status.head, status.branch, committed, staged, backdrop)
+        self._latest = snapshot, own_stamps
+        return snapshot
+
+    def latest(self) -> Snapshot:
+        """The last snapshot, or a new one if the plan, prompt or notes were written since."""
+        if self._latest and self._latest[1] == self._own_stamps():
+            return self._latest[0]
+        return self.take()
+
+    def with_own_files(self, snapshot: Snapshot) -> str:
+        """Its tree, plus the plan, prompt and notes where git ignores them."""
+        unseen = self.backdrop(snapshot.backdrop).unseen
+        hidden = dict.fromkeys(path for path in self.kinds.own if covered(path, unseen))
+        return self.repository.edit(snapshot.tree, read_files(self.repository, hidden))
+
+    def digest(self, tree: str) -> str:
+        """The XOR of a hash of each work file, so that it follows from the last by a diff."""
+        last, generated, value = self._digest
+        if generated != self.kinds.generated:
+            last, generated, value = self.repository.empty_tree, frozenset(self.kinds.generated), 0
+        whole = last == self.repository.empty_tree  # too large to keep in the cache of diffs
+        diff = self.repository.read_diff if whole else self.repository.diff
+        for path, change in diff(last, tree).items():
+            if self.kinds.is_work(path):
+                for each in filter(None, change):
+                    text = os.fsencode(f"{each.mode} {each.oid} {path}")
+                    value ^= int.from_bytes(hashlib.blake2b(text, digest_size=16).digest())
+        self._digest = tree, generated, value
+        return f"{value:032x}"
+
+    def _read(self, known: Edits) -> dict[str, _Reading]:
+        """Those of the files that may go into git. One that is unchanged is not read again."""
+        root, settled = self.repository.root, time.time() - _SETTLED_SECONDS
+        found = {path: look_at(root, path) for path in known if not self.kinds.is_off_limits(path)}
+        found = {path: each for path, each in found.items() if can_be_kept(root, path, each)}
+        readings = {
+            path: reading
+            for path, reading in self._readings.items()
+            if path in found and reading.stamp == stamp(found[path])
+        }
+        unread = {path: known[path] for path in found if path not in readings}
+        for path, entry in read_files(self.repository, unread).items():
+            verbatim = store_verbatim(self.repository, path, entry)
+            readings[path] = _Reading(stamp(found[path]), entry, verbatim)
+        self._readings = {
+            path: reading
+            for path, reading in readings.items()
+            if reading.entry and reading.entry.is_file
+            if (each := found[path]) and each.st_ctime < settled
+        }
+        return dict(sorted(readings.items()))
+
+    def _own_stamps(self) -> list[Stamp]:
+        return [stamp(look_at(self.repository.root, path)) for path in self.kinds.own]
+
+    def _save_backdrop(self, unseen: set[str], readings: Mapping[str, _Reading]) -> str:
+        verbatim = {shown(path): each.verbatim for path, each in readings.items() if each.verbatim}
+        branches = self.repository.refs("refs/heads/")
+        record = (sorted(map(shown, unseen)), verbatim, [*map(shown, branches)])
+        return self._store(msgspec.json.encode(record))
+
+    def _load_backdrop(self, oid: str) -> Backdrop:
+        blob = Entry("100644", oid)
+        unseen, verbatim, branches = msgspec.json.decode(
+            self.repository.blobs([blob]).get(blob, b"[[],{},[]]"),
+            type=tuple[list[str], dict[str, Entry], list[str]],
+        )
+        return Backdrop(
+            frozenset(map(unshown, unseen)),
+            {unshown(name): entry for name, entry in verbatim.items()},
+            frozenset(map(unshown, branches)),
+        )

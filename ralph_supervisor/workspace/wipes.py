@@ -1,0 +1,59 @@
+"""Noticing that a call wiped work which the user had not committed."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from ralph_supervisor.text import listed
+from ralph_supervisor.workspace.disk import read_files
+from ralph_supervisor.workspace.model import Snapshot, Span
+from ralph_supervisor.workspace.paths import nul_ended, shown
+from ralph_supervisor.workspace.snapshots import Camera
+
+_MOST_NAMED = 8
+
+
+def wiped_paths(camera: Camera, start: Snapshot, span: Span) -> list[str]:
+    repository = camera.repository
+    if start.tree == start.committed:
+        return []
+    uncommitted = repository.diff(start.committed, start.tree)
+    changes = repository.diff(span.before.tree, span.after.tree)
+    arrived = {new.oid for old, new in changes.values() if new and not old}
+    suspects = {
+        path: (*uncommitted[path], *change)
+        for path, change in changes.items()
+        if path in uncommitted and uncommitted[path].new and change.old
+        if path not in camera.kinds.plan and not camera.kinds.is_off_limits(path)
+        if change.old.oid not in arrived  # only renamed
+    }
+    # A file that has left the tree may only have become ignored.
+    gone = {path: before for path, (_, _, before, after) in suspects.items() if not after}
+    hidden = read_files(repository, gone)
+    blobs = repository.blobs([*hidden.values(), *(e for each in suspects.values() for e in each)])
+    wiped = []
+    for path, (committed, theirs, before, after) in suspects.items():
+        after = after or hidden[path]
+        base, users, old, new = (
+            {line.strip() for line in blobs.get(each, b"").splitlines()} - {b""}
+            for each in (committed, theirs, before, after)
+        )
+        added = (users - base) & old
+        if after == committed or (not after and before == theirs) or (added and not added & new):
+            wiped.append(path)
+    return wiped
+
+
+def way_back(paths: Sequence[str], pin: str, list_file: Path) -> str:
+    """A sentence with a command. Names that a command line would garble go in `list_file`."""
+    if len(paths) <= _MOST_NAMED and all(re.fullmatch(r"[\w./@+-]+", path) for path in paths):
+        chosen = f"-- {' '.join(paths)}"
+    else:
+        list_file.parent.mkdir(parents=True, exist_ok=True)
+        list_file.write_bytes(nul_ended(f":(literal){path}" for path in paths))
+        chosen = f"--pathspec-file-nul --pathspec-from-file={shlex.quote(str(list_file))}"
+    return (
+        f"The agent wiped uncommitted work of yours in {listed([*map(shown, paths)])}. "
+        f"To get it back, run `git restore --source={pin} {chosen}` in the project."
+    )
