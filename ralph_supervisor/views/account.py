@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from msgspec.structs import asdict
+
 from ralph_supervisor.agents.events import Refusal
 from ralph_supervisor.checks.model import CheckResult
 from ralph_supervisor.plans.model import Summary
@@ -47,25 +49,27 @@ def answer(overview: Overview) -> str:
     return sentence(f"Still working: {titles[0]}" if titles else "Still working")
 
 
-def whereabouts(run: Run) -> str:
-    branch = f" on {run.branch}" if run.branch else ""
-    return f"{run.plan_file}{branch}, with {' '.join(filter(None, (run.agent, run.model)))}"
+def worker(run: Run) -> str:
+    agent = " ".join(filter(None, (run.agent, run.model)))
+    return f"{agent} on {run.branch}" if run.branch else agent
 
 
-def period(overview: Overview) -> str:
-    start, length = clock(overview.run.started, overview.now), duration(overview.seconds)
-    if overview.live:
-        return f"since {start} ({length})"
-    return f"{start} to {clock(overview.run.updated, overview.now)} ({length})"
+def setting(overview: Overview) -> str:
+    """When it ran, with what, and where."""
+    run = overview.run
+    until = "now" if overview.live else f"{run.updated.astimezone():%H:%M}"
+    period = f"{clock(run.started, overview.now)} to {until} ({duration(overview.seconds)})"
+    return f"{period}, {worker(run)}"
 
 
-def progress(tasks: Summary) -> str:
+def progress(tasks: Summary, plan_file: str) -> str:
     if not tasks.total:
         return "No tasks: Ralph works from the prompt alone"
     optional = tasks.total - tasks.done - tasks.open_required
     rest = ((tasks.open_required, "open"), (optional, "optional"))
     counts = [f"{number:,} {word}" for number, word in rest if number > 0]
-    return ", ".join([f"{tasks.done:,} of {counted(tasks.total, 'task')} done", *counts])
+    done = f"{tasks.done:,} of {counted(tasks.total, 'task')} done"
+    return f"{', '.join([done, *counts])} ({plan_file})"
 
 
 def evidence(results: Results) -> str:
@@ -99,9 +103,9 @@ def cost(run: Run) -> str:
 
 
 def time_spent(run: Run) -> str:
-    spent = run.time_spent
-    parts = {"agent": spent.agent, "checks": spent.checks, "waiting": spent.waiting}
-    return ", ".join(f"{name} {duration(seconds)}" for name, seconds in parts.items())
+    parts = asdict(run.time_spent).items()
+    shares = [f"{name} {duration(seconds)}" for name, seconds in parts if seconds >= 0.5]
+    return ", ".join(shares) or "Next to none"
 
 
 def needs(run: Run, parked: Iterable[TaskRecord], flagged: Iterable[TaskRecord]) -> list[Need]:

@@ -12,9 +12,9 @@ from ralph_supervisor.rails.breaker import Breaker
 from ralph_supervisor.rails.ending import End
 from ralph_supervisor.rails.rate_limit import HOUR
 from ralph_supervisor.store.database import Store
-from ralph_supervisor.store.records import Caps, Run, TaskRecord
+from ralph_supervisor.store.records import Caps, Evidence, Run, TaskRecord
 
-ACCEPTED = ("reviewed", "checked", "unverified")
+ACCEPTED: tuple[Evidence, ...] = ("reviewed", "checked", "unverified")
 MOST_SHOWN = 8
 
 
@@ -96,7 +96,7 @@ def results_of(store: Store, run_id: int) -> Results:
     for standing, kind, has_flags, number in store.counts(run_id):
         totals[standing] += number if kind == "task" or standing == "parked" else 0
         flagged += number * has_flags
-    accepted = store.tasks(run_id, "reviewed", "checked", "unverified", last=MOST_SHOWN)
+    accepted = store.tasks(run_id, *ACCEPTED, last=MOST_SHOWN)
     return Results(
         evidence={level: totals[level] for level in ACCEPTED if totals[level]},
         parked=totals["parked"],

@@ -29,41 +29,51 @@ def headline(project: Project, store: Store) -> tuple[str, str]:
     overview, results = _own_run(project, store)
     run = overview.run
     needs = account.needs(run, results.last_parked[::-1], results.last_flagged[::-1])
-    body = [
+    lines = [
         account.answer(overview),
-        f"{account.progress(run.tasks)}. {account.evidence(results)}.",
+        f"{account.progress(run.tasks, run.plan_file)}. {account.evidence(results)}.",
         *(f"{need.kind}: {need.text}" for need in _by_turns(needs)[:3]),
         f"{account.cost(run)}.",
     ]
     title = one_line(f"Ralph, {project.root.name}: {overview.status}")
-    return title, "\n".join(one_line(line, 300) for line in body)
+    return title, "\n".join(one_line(line, 300) for line in lines)
 
 
-def screen(overview: Overview, results: Results, width: int = WIDTH) -> list[str]:
+def screen(overview: Overview, results: Results) -> list[str]:
+    head = [*wrapped(account.answer(overview), WIDTH, 4), ""]
+    return head + body(overview, results, WIDTH, HEIGHT - len(head))
+
+
+def idle_screen(idle: Idle) -> list[str]:
+    return ["Idle: Ralph has not run here yet.", "", *idle_body(idle, WIDTH)]
+
+
+def body(overview: Overview, results: Results, width: int, height: int) -> list[str]:
+    """All that follows the answer. Its last line is the command to run next."""
     run = overview.run
-    head = [*wrapped(account.answer(overview), width, 4), "", *_facts(overview, results, width)]
+    head = list(_facts(overview, results, width))
     foot = [
         "",
         *_row("Cost", account.cost(run), width),
-        *_row("Time", f"{account.period(overview)}: {account.time_spent(run)}", width, 2),
+        *_row("Time", account.time_spent(run), width),
         *_step(next_step(overview), width),
     ]
     needs = account.needs(run, results.last_parked, results.last_flagged)
     total = len(run.notices) + results.parked + len(run.refusals) + results.flagged
     if not needs:
         return head + foot
-    room = HEIGHT - _height([*head, "", *foot], width)
+    room = height - _height([*head, "", *foot], width)
     return [*head, "", *_needs_within(needs, total, room, width), *foot]
 
 
-def idle_screen(idle: Idle, width: int = WIDTH) -> list[str]:
+def idle_body(idle: Idle, width: int) -> list[str]:
     if idle.problem:
         facts = _row("Problem", idle.problem, width, _MOST_LINES)
     else:
-        facts = _row("Plan", f"{idle.plan_file}: {account.progress(idle.tasks)}", width, 2)
+        facts = _row("Plan", account.progress(idle.tasks, idle.plan_file), width, 2)
     if idle.tasks.next:
         facts += _row("First", idle.tasks.next, width, 2)
-    return ["Idle: Ralph has not run here yet.", "", *facts, *_step(first_step(idle), width)]
+    return [*facts, *_step(first_step(idle), width)]
 
 
 def _own_run(project: Project, store: Store) -> tuple[Overview, Results]:
@@ -74,9 +84,10 @@ def _own_run(project: Project, store: Store) -> tuple[Overview, Results]:
 
 def _facts(overview: Overview, results: Results, width: int) -> Iterator[str]:
     run = overview.run
-    changed = "; the plan has changed since" if overview.plan_changed else ""
-    yield from _row(f"Run {run.id}", account.whereabouts(run), width)
-    yield from _row("Plan", account.progress(run.tasks) + changed, width, 2)
+    yield from _row(f"Run {run.id}", account.setting(overview), width)
+    yield from _row("Plan", account.progress(run.tasks, run.plan_file), width, 2)
+    if overview.plan_changed:
+        yield from _row("", "The plan has changed since the run.", width)
     yield from _row("Done", account.evidence(results), width)
     if titles := [task.title for task in reversed(results.last_accepted)]:
         yield from _row("", f"latest: {listed(titles, len(titles))}", width)

@@ -1,0 +1,85 @@
+"""One task: its record, what it asks, its checks' output and its diff."""
+
+import asyncio
+from collections.abc import Iterator
+from typing import assert_never
+
+from textual import work
+from textual.content import Content
+
+from ralph_supervisor.dashboard.looks import line, toned
+from ralph_supervisor.dashboard.scroller import Passage, Prose
+from ralph_supervisor.errors import RalphError
+from ralph_supervisor.plans.model import Task
+from ralph_supervisor.project import Project
+from ralph_supervisor.views.document import Block, Facts, Heading, Paragraph, Verbatim
+from ralph_supervisor.views.dossier import Dossier, dossier_on
+
+_BLANK = Passage(Content())
+_DIFF_TONES = {"diff ": "strong", "+": "good", "-": "bad", "@@": "busy"}
+_SETTLE_SECONDS = 0.05  # so that running down the plan does not start git for every task
+
+
+class TaskPane(Prose):
+    BORDER_TITLE = "Task"
+
+    def __init__(self, project: Project, task: Task | None = None) -> None:
+        super().__init__()
+        self._project, self._shown = project, task
+        self._dossier = Dossier([])
+
+    def show(self, task: Task | None) -> None:
+        if (task and task.key) != (self._shown and self._shown.key):
+            self.scroll_home(animate=False)
+        self._shown = task
+        if self.size.width:
+            self._load()
+
+    def on_show(self) -> None:
+        self.show(self._shown)
+
+    def passages(self) -> Iterator[Passage]:
+        for block in self._dossier.blocks:
+            yield from _passages(block)
+            yield _BLANK
+        if self._dossier.diff:
+            yield from (*_passages(Heading(2, "Diff")), _BLANK)
+            yield from _diff(self._dossier.diff)
+
+    @work(exclusive=True)
+    async def _load(self) -> None:
+        await asyncio.sleep(_SETTLE_SECONDS)
+        dossier = Dossier([Paragraph("The plan has no task to show.")])
+        try:
+            if self._shown:
+                dossier = await asyncio.to_thread(dossier_on, self._project, self._shown)
+        except (RalphError, OSError) as error:
+            dossier = Dossier([Paragraph(str(error))])
+        if dossier != self._dossier:
+            self._dossier = dossier
+            self.rewrap()
+
+
+def _passages(block: Block) -> Iterator[Passage]:
+    match block:
+        case Heading(level, text):
+            yield Passage(line(text, "strong", "busy" if level > 1 else ""))
+        case Paragraph(text):
+            yield Passage(toned(text, "quiet"))
+        case Facts(facts):
+            for label, text, code in facts:
+                body = Content(" ").join(filter(None, (toned(text), toned(code, "busy"))))
+                yield Passage(body, toned(f"{label:<11}", "quiet"))
+        case Verbatim(text):
+            for row in text.strip("\n").splitlines():
+                yield Passage(toned(row), toned("│ ", "faint"))
+        case _:
+            assert_never(block)
+
+
+def _diff(diff: str) -> Iterator[Passage]:
+    in_header = False
+    for row in diff.split("\n"):
+        in_header = row.startswith("diff ") or (in_header and not row.startswith("@@"))
+        tone = next((tone for start, tone in _DIFF_TONES.items() if row.startswith(start)), "")
+        yield Passage(toned(row, "quiet" if in_header and tone != "strong" else tone))

@@ -1,0 +1,71 @@
+"""All that is known of one task: what it asks, its record, its checks' output and its diff."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ralph_supervisor.errors import RalphError
+from ralph_supervisor.plans.model import Mark, Task
+from ralph_supervisor.project import Project
+from ralph_supervisor.store.records import Run, TaskRecord
+from ralph_supervisor.views.account import check_outcome
+from ralph_supervisor.views.document import Block, Fact, Facts, Heading, Paragraph, Verbatim
+from ralph_supervisor.views.outside import store_if_run
+from ralph_supervisor.views.task_record import record_blocks
+
+_DIFF_CHARACTERS = 200_000
+
+
+class Dossier(NamedTuple):
+    blocks: list[Block]
+    diff: str = ""
+
+
+def dossier_on(project: Project, task: Task) -> Dossier:
+    run, record = _last_record(project, task)
+    blocks: list[Block] = [Heading(1, task.name)]
+    if not (run and record):
+        words = "Ticked outside Ralph's runs." if task.mark is Mark.DONE else "Not started."
+        return Dossier([*blocks, Paragraph(words), *_asked(task)])
+    blocks += [*record_blocks(record), *_asked(task), *_outputs(record)]
+    try:
+        return Dossier(blocks, _diff(project, run, record))
+    except RalphError as error:  # git prunes what only an old run refers to
+        return Dossier([*blocks, Heading(2, "Diff"), Paragraph(f"No longer at hand: {error}")])
+
+
+def _last_record(project: Project, task: Task) -> tuple[Run | None, TaskRecord | None]:
+    with store_if_run(project) as store:
+        if not (store and (run := store.run())):
+            return None, None
+        record = store.task(run.id, task.key)
+        return run, record or (store.last_acceptance(task.key) if task.mark is Mark.DONE else None)
+
+
+def _asked(task: Task) -> Iterator[Block]:
+    facts = [Fact("Criterion", criterion) for criterion in task.criteria]
+    facts += [Fact("Verify", "", task.verify)] if task.verify else []
+    if facts or task.detail.strip():
+        yield Heading(2, "What it asks")
+    if task.detail.strip():
+        yield Verbatim(task.detail)
+    if facts:
+        yield Facts(facts)
+
+
+def _outputs(record: TaskRecord) -> Iterator[Block]:
+    for result in record.checks:
+        if result.excerpt.strip() or result.log:
+            yield Heading(2, f"{result.check.command}: {check_outcome(result)}")
+        if result.excerpt.strip():
+            yield Verbatim(result.excerpt)
+        if result.log:
+            yield Facts([Fact("All output", "", result.log)])
+
+
+def _diff(project: Project, run: Run, record: TaskRecord) -> str:
+    from ralph_supervisor.workspace.tree import Workspace  # not needed for the first frame
+
+    if not record.spans:
+        return ""
+    workspace = Workspace(project, project.root, [project.root / run.plan_file])
+    return workspace.diff(record.spans, _DIFF_CHARACTERS)

@@ -1,0 +1,119 @@
+"""The long form of the morning, for this run or an earlier one."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from ralph_supervisor.errors import RalphError
+from ralph_supervisor.plans.model import Mark, Task
+from ralph_supervisor.project import Project
+from ralph_supervisor.rails.ending import End
+from ralph_supervisor.store.database import Store
+from ralph_supervisor.store.records import Accepted, CallRecord, TaskRecord
+from ralph_supervisor.views import account
+from ralph_supervisor.views.document import Block, Fact, Facts, Heading, Paragraph, Verbatim
+from ralph_supervisor.views.fields import fields_of
+from ralph_supervisor.views.outside import observe
+from ralph_supervisor.views.overview import Overview, Results, results_of
+from ralph_supervisor.views.task_record import record_blocks, record_fields
+from ralph_supervisor.views.wording import clock
+
+_MOST_OPEN = 20
+# These describe the project at present, and so say nothing of a run.
+_NOT_OF_THE_RUN = ("circuit", "calls_made_this_hour", "tokens_used_this_hour", "next_reset")
+
+
+class Report(Struct, frozen=True):
+    overview: Overview
+    results: Results
+    tasks: list[TaskRecord]
+    calls: list[CallRecord]
+    still_open: list[Task]  # known only of the latest run
+
+
+def report_on(project: Project, store: Store, run_id: int | None, now: datetime) -> Report:
+    latest = observe(project, store, now)
+    run = store.run(run_id) if (run_id or 0) <= latest.run.id else None
+    if run is None:
+        raise RalphError(f"There is no run {run_id} here. Name one from 1 to {latest.run.id}.")
+    is_latest = run.id == latest.run.id
+    crashed = not isinstance(run.phase, End) and (latest.crashed or not is_latest)
+    overview = replace(latest, run=run, crashed=crashed, plan_changed=False)
+    plan = store.plan() if is_latest else None
+    tasks = plan.tasks if plan else ()
+    still_open = [t for t in tasks if t.required and t.mark in (Mark.OPEN, Mark.BLOCKED)]
+    results = results_of(store, run.id)
+    return Report(overview, results, store.tasks(run.id), store.calls(run.id), still_open)
+
+
+def report_blocks(report: Report) -> Iterator[Block]:
+    overview, run = report.overview, report.overview.run
+    yield Heading(1, f"{overview.root.name}: run {run.id}, {run.started.astimezone():%Y-%m-%d}")
+    yield Paragraph(account.answer(overview))
+    yield Facts(_summary(report))
+    if needs := account.needs(run, report.tasks, [task for task in report.tasks if task.flags]):
+        yield Heading(2, "Needs you")
+        yield Facts([_need(need) for need in needs])
+    for result in run.checks:
+        if result.failing and result.excerpt.strip():
+            yield from (Heading(2, f"Failing: {result.check.command}"), Verbatim(result.excerpt))
+    yield from _records("Done", [t for t in report.tasks if isinstance(t.state, Accepted)])
+    yield from _records("Not done", [t for t in report.tasks if not isinstance(t.state, Accepted)])
+    yield from _still_open(report.still_open)
+    if run.problems:
+        yield Heading(2, "Latest errors")
+        yield Facts([Fact(clock(error.at, overview.now), error.message) for error in run.problems])
+
+
+def report_fields(report: Report) -> dict[str, object]:
+    run, status = report.overview.run, asdict(fields_of(report.overview))
+    return {name: value for name, value in status.items() if name not in _NOT_OF_THE_RUN} | {
+        "agent": run.agent,
+        "model": run.model,
+        "payer": run.payer,
+        "branch": run.branch,
+        "plan": run.tasks,
+        "evidence": report.results.evidence,
+        "time_spent": run.time_spent,
+        "checks": [asdict(result) for result in run.checks],
+        "notices": run.notices,
+        "refusals": run.refusals,
+        "problems": run.problems,
+        "tasks": [record_fields(task) for task in report.tasks],
+        "calls": [asdict(call) for call in report.calls],
+    }
+
+
+def _summary(report: Report) -> list[Fact]:
+    run = report.overview.run
+    return [
+        Fact("Run", account.setting(report.overview)),
+        Fact("Plan", account.progress(run.tasks, run.plan_file)),
+        Fact("Done", account.evidence(report.results)),
+        Fact("Checks", account.checks(run.checks)),
+        Fact("Cost", account.cost(run)),
+        Fact("Time", account.time_spent(run)),
+    ]
+
+
+def _need(need: account.Need) -> Fact:
+    text = f"{need.text.rstrip('.')}; {need.label}" if need.exact else need.text
+    return Fact(need.kind, text, need.exact)
+
+
+def _records(heading: str, tasks: list[TaskRecord]) -> Iterator[Block]:
+    if tasks:
+        yield Heading(2, heading)
+    for task in tasks:
+        yield Heading(3, task.title)
+        yield from record_blocks(task)
+
+
+def _still_open(tasks: list[Task]) -> Iterator[Block]:
+    facts = [Fact(task.mark.capitalize(), task.name) for task in tasks[:_MOST_OPEN]]
+    if len(tasks) > _MOST_OPEN:
+        facts.append(Fact("", f"and {len(tasks) - _MOST_OPEN:,} more"))
+    if facts:
+        yield from (Heading(2, "Left in the plan"), Facts(facts))
