@@ -63,7 +63,7 @@ class Absence:
         if self._tests_ran or not self._found_nothing:
             return False
         # Beside an empty suite there may be one that passed unseen, failed, or was never reached.
-        suites = [step for step in steps if _runs_tests(step)]
+        suites = [step for step in steps if runs_tests(step)]
         return len(suites) <= 1 and (code == 0 or not self._went_on)
 
     def missing_program(self, code: int | None, steps: list[Step], root: Path) -> str | None:
@@ -79,7 +79,7 @@ class Absence:
         return name if named and (code in (126, 127) or not is_there) else None
 
 
-def _runs_tests(step: Step) -> bool:
+def runs_tests(step: Step) -> bool:
     program = program_of(step)
     if program in _HOUSEKEEPING or {"install", "sync"} & {*step}:
         return False

@@ -15,8 +15,9 @@ from ralph_supervisor.files import BOM, read_text
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")  # in the order in which make looks
 _NODE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
 _SCRIPT_RUNNERS = ("npm-run-all", "run-s", "run-p")
+FORGIVING = ("||", "|", ";", "&")
 _MOST_DEPTH = 20
-_WORD = r"""(?:[^\s;&|()'"\\]|\\.|(?<=[<>])&|'[^']*'|"(?:[^"\\]|\\.)*")+"""
+_WORD = r"""(?:\$\([^()\n]*\)|[^\s;&|()'"\\]|\\.|(?<=[<>])&|'[^']*'|"(?:[^"\\]|\\.)*")+"""
 
 Read = Callable[[str], str]  # the text of a file in the project, or "" if there is none
 Step = tuple[str, ...]  # the words of one simple command
@@ -98,7 +99,7 @@ class Recipes:
         if steps == list(_simple_commands(command)):
             return False
         text = "\n".join(map(" ".join, steps))
-        if re.search(r"(?im)^(?!(echo|printf|exit|true|false|:)( |$)).|[$`]|>(?!&)", text):
+        if re.search(r"(?im)^(?!(echo|printf|exit|true|false|[:;])( |$)).|[$`]|>(?!&)", text):
             return False
         fails = re.search(r"(?m)^(false|exit [1-9])", text)
         return not fails or bool(re.search(r"(?i)\bno \w*\s?test|not (yet )?impl|todo|yet\b", text))
@@ -152,13 +153,17 @@ def _names_script(pattern: str, script: str) -> bool:
 
 
 def _simple_commands(command: str) -> Iterator[Step]:
+    """An operator that lets a failure pass is a step of its own."""
     words: list[str] = []
-    for word in [*re.findall(rf"#.*|{_WORD}|[;&|()\n]", command.replace("$(", "${")), ";"]:
+    for word in [*re.findall(rf"#.*|{_WORD}|&&|\|\||[;&|()\n]", command), "\n"]:
         if word[0] not in "#;&|()\n":
             words.append(word.strip("'\""))
-        elif words:
+            continue
+        if words:
             yield tuple(words)
-            words = []
+        if word in FORGIVING:
+            yield (word,)
+        words = []
 
 
 def program_of(step: Step) -> str:
