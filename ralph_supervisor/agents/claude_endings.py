@@ -63,8 +63,6 @@ def ending_of(result: Fields, kind: str, spent: Window | None, now: datetime) ->
         return SessionLost(error)
     if fix := _FIXES.get(kind) or _FIXES.get(_KIND_OF_STATUS.get(status, "")):
         return NeedsPerson(f"{error.rstrip('.')}. {fix}")
-    if result.text("startup_failure_reason"):
-        return NeedsPerson(error)
     if status in (408, 429) or status >= 500 or kind in ("rate_limit", "server_error"):
         return Outage(error, answered=bool(status) or kind == "rate_limit")
     return Outage(error, answered=False) if re.search(_NO_NETWORK, error) else Failed(error)
@@ -96,7 +94,5 @@ def reading_of(info: Fields) -> Reading | None:
 
 def _window(name: str, report: Fields) -> Window | None:
     closed = report.text("status") == "rejected" or report.flag("isUsingOverage")
-    resets_at = report.instant("resetsAt")
-    return resets_at and Window(
-        name, report.number("utilization") or closed * 1.0, resets_at, closed
-    )
+    resets_at, used = report.instant("resetsAt"), report.number("utilization") or float(closed)
+    return Window(name, used, resets_at, closed) if resets_at else None

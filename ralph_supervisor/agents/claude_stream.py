@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 
 from ralph_supervisor.agents.claude_endings import (
@@ -20,6 +20,7 @@ from ralph_supervisor.agents.events import (
     LimitHit,
     NeedsPerson,
     Outcome,
+    Refusal,
     Request,
     Retrying,
     Said,
@@ -33,15 +34,21 @@ from ralph_supervisor.text import one_line
 
 _CONTEXT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _ARGUMENTS = ("command", "cmd", "file_path", "notebook_path", "pattern", "path", "url", "query")
-_BROWSER = r"(?i)browser|playwright|puppeteer|chrom(e|ium)|selenium|cypress"
+BROWSER = r"(?i)browser|playwright|puppeteer|chrom(e|ium)|selenium|cypress"
 _TRIES_TO_RENEW = 3  # a login's token, or a helper's key, is fetched afresh before a retry
+_MOST_REFUSALS = 200
+
+Advice = Callable[[str, Fields, str], str]  # a tool, its input and why it was refused: the rule
 
 
 class StreamReader:
     """Reads one call. For another CLI of this shape, override `ending`."""
 
-    def __init__(self, request: Request) -> None:
-        self.request = request
+    def __init__(
+        self, request: Request, advice: Advice | None = None, confined: bool = False
+    ) -> None:
+        self.request, self._advice, self._confined = request, advice, confined
+        self._reasons: dict[str, str] = {}  # for refusals, by tool use
         self.result = Fields()
         self._init = Fields()
         self._message_id = self._said = self._error_kind = ""
@@ -58,6 +65,10 @@ class StreamReader:
         match event.text("type"), event.text("subtype"):
             case "system", "init":
                 self._init = event
+                if self._confined and event.raw.get("sandbox_enabled") is False:
+                    return [NeedsPerson("Claude Code has its sandbox off. Check its settings.")]
+            case "system", "permission_denied" if len(self._reasons) < _MOST_REFUSALS:
+                self._reasons[event.text("tool_use_id")] = event.text("message")
             case "system", "api_retry":
                 return [self._retry(event)]
             case "system", "model_fallback":
@@ -73,7 +84,14 @@ class StreamReader:
     def ending(self, exit_code: int | None, stderr: str, now: datetime) -> Ending:
         if not self.result:
             return ending_without_result(exit_code, stderr)
-        return ending_of(self.result, self._error_kind, self._spent_window, now)
+        ending = ending_of(self.result, self._error_kind, self._spent_window, now)
+        # A history that the service rejects, or a session that another account began.
+        rejected = isinstance(ending, Failed) and self.result.count("api_error_status") == 400
+        if isinstance(ending, Failed) and (rejected or self.result.text("startup_failure_reason")):
+            if self.request.resume and not self._turns:
+                return SessionLost(ending.error)
+            return ending if rejected else NeedsPerson(ending.error)
+        return ending
 
     def outcome(self, exit_code: int | None, stderr: str, now: datetime) -> Outcome:
         ending = self.ending(exit_code, stderr, now)
@@ -90,6 +108,7 @@ class StreamReader:
             turns=self._turns,
             session=session,
             context_tokens=self._context,
+            refusals=tuple(dict.fromkeys(self._refusals())),
             used_browser=self._used_browser,
             answer=self.result.raw.get("structured_output"),
         )
@@ -126,7 +145,7 @@ class StreamReader:
     def _tool(self, block: Fields) -> UsedTool:
         name, given = block.text("name"), block.child("input")
         self._output_size += len(json.dumps(given.raw, ensure_ascii=False))
-        self._used_browser |= bool(re.search(_BROWSER, f"{name} {given.text('skill')}"))
+        self._used_browser |= bool(re.search(BROWSER, f"{name} {given.text('skill')}"))
         return UsedTool(name, one_line(argument_of(given)))
 
     def _retry(self, event: Fields) -> Retrying | Futile:
@@ -157,6 +176,13 @@ class StreamReader:
         self._tokens_reported += tokens or result.child("usage").count(
             "input_tokens", "output_tokens"
         )
+
+    def _refusals(self) -> Iterator[Refusal]:
+        for denial in self.result.children("permission_denials")[:_MOST_REFUSALS]:
+            tool, given = denial.text("tool_name"), denial.child("tool_input")
+            why = self._reasons.get(denial.text("tool_use_id"), "")
+            rule = self._advice(tool, given, why) if self._advice else ""
+            yield Refusal(one_line(argument_of(given)) or tool, rule)
 
     def _cost(self) -> float:
         """The session's running total also holds what a killed call never got to report."""

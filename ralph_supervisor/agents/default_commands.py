@@ -1,0 +1,72 @@
+"""The commands that an agent may run, and may not, when the user has not said otherwise.
+
+In a pattern, `*` is any text, and a closing ` *` also matches no arguments at all.
+"""
+
+LOOKING = ("cat", "cd", "diff", "echo", "find", "grep", "head", "ls", "pwd", "tail", "wc", "which")
+CHANGING = ("chmod", "cp", "ln", "mkdir", "mv", "rm", "rmdir", "sed", "tee", "touch")
+_EVERYDAY = """
+    awk, basename, cmp, command -v, cut, date, dirname, du, export, false, file, gunzip, gzip, jq,
+    mktemp, printf, readlink, realpath, rg, sleep, sort, stat, tar, test, tr, tree, true, uname,
+    uniq, unzip, zip"""
+_TOOLCHAINS = """
+    python, python3, pip, pip3, uv, uvx, poetry, pdm, hatch, pipenv, pytest, tox, nox, coverage,
+    ruff, mypy, pyright, black, isort, flake8, pylint,
+    node, npm, npx, pnpm, yarn, bun, bunx, deno, tsc, tsx, eslint, prettier, jest, vitest,
+    go, gofmt, golangci-lint, cargo, rustc, rustfmt,
+    make, just, cmake, ctest, meson, ninja, cc, c++, gcc, g++, clang, clang++,
+    java, javac, mvn, gradle, dotnet, ruby, bundle, rake, rspec, php, composer, swift, mix, dart,
+    flutter, zig, shellcheck"""
+_GIT = """
+    add, apply, blame, branch --show-current, check-ignore, checkout -b, cherry-pick, commit,
+    describe, diff, fetch, grep, log, ls-files, ls-tree, merge, merge-base, mv, rev-list, rev-parse,
+    revert, rm, show, status, switch -c, --no-pager diff, --no-pager log, --no-pager show"""
+_OWN_PROGRAMS = """
+    ./*, .venv/bin/*, venv/bin/*, ../.venv/bin/*, node_modules/.bin/*, vendor/bin/*, bin/*,
+    scripts/*, target/*, build/*, python3.*, bash *.sh, bash *.sh *, sh *.sh, sh *.sh *,
+    source .venv/bin/activate, . .venv/bin/activate,
+    source venv/bin/activate, . venv/bin/activate"""
+# A rule cannot say "after any variables", so this is kept to the test runners.
+_AFTER_VARIABLES = """
+    pytest, .venv/bin/pytest, python -m, python3 -m, uv run, npm test, npm run, npx, pnpm test,
+    yarn test, go test, cargo test, make test"""
+_PUBLISHERS = "npm, pnpm, yarn, bun, deno, cargo, uv, poetry, pdm, hatch"
+_PUBLISHING = """
+    npm unpublish, npm deprecate, yarn npm publish, cargo yank, mvn deploy, gradle publish,
+    ./gradlew publish, dotnet nuget push, dart pub publish, flutter pub publish, mix hex.publish,
+    python -m twine upload, python3 -m twine upload, .venv/bin/twine upload, uv run twine upload,
+    uvx twine upload"""
+_LOSING = "git push, git clean, git stash, git restore, git reset"
+_ELSEWHERE = "sudo, ssh, docker, podman, kubectl"
+_BUILDING = "add, build, check, ci, compile, exec, init, install, package, run, sync, test"
+
+
+def allowed() -> list[str]:
+    programs = [*LOOKING, *CHANGING, *_items(_EVERYDAY), *_items(_TOOLCHAINS)]
+    return [
+        *(f"{program} *" for program in programs),
+        *(f"git {command} *" for command in _items(_GIT)),
+        *_items(_OWN_PROGRAMS),
+        *(f"*=* {runner}{rest}" for runner in _items(_AFTER_VARIABLES) for rest in ("", " *")),
+    ]
+
+
+def denied() -> dict[str, list[str]]:
+    """The patterns that stop each command, which a wider allow rule would let through."""
+    return {
+        **{command: [f"{command} *"] for command in _items(f"{_LOSING}, {_PUBLISHING}")},
+        **{
+            f"{tool} publish": [f"{tool} publish *", f"{tool} -* publish", f"{tool} -* publish *"]
+            for tool in _items(_PUBLISHERS)
+        },
+        **{program: [f"{program} *=*"] for program in _items(_ELSEWHERE)},
+    }
+
+
+def building_with(program: str) -> list[str]:
+    """What stands in for `PROGRAM *` when no deny rule is left to keep it from publishing."""
+    return [f"{program} {command} *" for command in _items(_BUILDING)]
+
+
+def _items(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",")]
