@@ -1,5 +1,6 @@
 """What a plan is, whichever kind of file it came from."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import Literal
 
@@ -23,6 +24,7 @@ class Task(Struct, frozen=True, omit_defaults=True):
     criteria: tuple[str, ...] = ()
     verify: str = ""
     heading: str = ""
+    section: int = 0  # tells apart headings of the same name
     parent: str | None = None
     depends_on: tuple[str, ...] = ()
 
@@ -43,3 +45,15 @@ class Plan(Struct, frozen=True):
     text: str  # the file, byte for byte
     tasks: tuple[Task, ...]  # in the order of work
     branch: str = ""
+
+
+class Draft(Struct, frozen=True):
+    """An edited file. A place is the line of a box, or the position of a story in its list."""
+
+    text: str
+    keys: dict[int, str]  # by place
+
+
+def all_of(commands: Sequence[str]) -> str:
+    """One shell command that passes if each of these does."""
+    return commands[0] if len(commands) == 1 else " && ".join(f"( {each} )" for each in commands)

@@ -71,7 +71,7 @@ class _Reader:
         return earlier + self._word(_WORD_ENDS, quoted=False)
 
     def _word(self, ends: str, quoted: bool) -> str:
-        parts = []
+        parts: list[str] = []
         while self._at < len(self._text) and self._text[self._at] not in ends:
             may_be_home = not quoted and (not parts or self._text[self._at - 1] == ":")
             at_home = may_be_home and self._take(rf"~(?=[/:{ends}]|\Z)")
