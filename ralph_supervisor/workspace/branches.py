@@ -87,13 +87,21 @@ def return_to(repository: Repository, before: Snapshot) -> None:
     git(repository.top, "symbolic-ref", "-m", "ralph", "HEAD", ref)
 
 
+def check_name(repository: Repository, branch: str) -> str:
+    readable = branch.isprintable()
+    if (
+        not readable
+        or git(repository.top, "check-ref-format", "--branch", branch, check=False) != branch
+    ):
+        raise RalphError(f"{branch!r} is not a valid name for a git branch. Choose another.")
+    return branch
+
+
 def switch(repository: Repository, branch: str, own_files: Collection[str]) -> None:
     top = repository.top
     if branch == _current_branch(repository):
         return
-    if git(top, "check-ref-format", "--branch", branch, check=False) != branch:
-        raise RalphError(f"branchName {branch!r} is not a valid git branch name. Change it.")
-    if tip := repository.resolve(f"refs/heads/{branch}"):
+    if tip := repository.resolve(f"refs/heads/{check_name(repository, branch)}"):
         _refuse_to_strand(repository, branch, tip, own_files)
         git(top, "switch", "--quiet", "--no-overwrite-ignore", branch)
     else:

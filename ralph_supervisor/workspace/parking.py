@@ -46,13 +46,16 @@ def attempted(repository: Repository, aside: SetAside) -> Edits:
     return repository.look_up(repository.tree_of(aside.attempt), [*map(unshown, aside.paths)])
 
 
+def slug(name: str) -> str:
+    return re.sub(r"\W+", "-", name)[:60].strip("-") or "task"
+
+
 def new_branch(repository: Repository, name: str, commit: str) -> str:
     """A branch for set-aside work. One that exists is never overwritten."""
     taken = {branch.casefold() for branch in repository.refs("refs/heads/")}
     # Git cannot have ralph/parked/NAME beside a branch that is called ralph.
     folder = "ralph-parked" if taken & {"ralph", "ralph/parked"} else "ralph/parked"
-    slug = re.sub(r"\W+", "-", name)[:60].strip("-") or "task"
-    names = (f"{folder}/{slug}{f'-{number}' if number > 1 else ''}" for number in count(1))
+    names = (f"{folder}/{slug(name)}{f'-{number}' if number > 1 else ''}" for number in count(1))
     branch = next(each for each in names if each.casefold() not in taken)
     repository.point(f"refs/heads/{branch}", commit, None)
     return branch

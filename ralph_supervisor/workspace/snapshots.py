@@ -30,6 +30,10 @@ class Backdrop(NamedTuple):
     verbatim: Mapping[str, Entry]  # the bytes of uncommitted files that git stores converted
     branches: frozenset[str]
 
+    def hides(self, path: str, entry: Entry | None) -> bool:
+        """`entry` is the snapshot's: a tracked file in an ignored folder is still in view."""
+        return path in self.unseen if entry else covered(path, self.unseen)
+
 
 class _Reading(NamedTuple):
     stamp: Stamp

@@ -12,7 +12,7 @@ from ralph_supervisor.text import one_line
 from ralph_supervisor.workspace.disk import look_at
 from ralph_supervisor.workspace.git import git
 from ralph_supervisor.workspace.model import FileStat, Snapshot, Span
-from ralph_supervisor.workspace.paths import covered, folders_above, nul_split, shown
+from ralph_supervisor.workspace.paths import folders_above, nul_split, shown
 from ralph_supervisor.workspace.repository import Change, Repository
 from ralph_supervisor.workspace.snapshots import Camera
 
@@ -22,13 +22,11 @@ Contents = list[tuple[str, bytes | None, bytes | None]]
 def changed_in(camera: Camera, span: Span) -> dict[str, Change]:
     """A file that was there unseen, and that the call only brought into view, is not the call's."""
     changes = camera.repository.diff(span.before.tree, span.after.tree)
-    unseen = camera.backdrop(span.before.backdrop).unseen if changes else frozenset()
     return {
         path: change
         for path, change in changes.items()
         if not camera.kinds.is_off_limits(path)
-        # An ignored folder can hold tracked files, and those were in view.
-        if not (path in unseen if change.old else covered(path, unseen))
+        if not camera.backdrop(span.before.backdrop).hides(path, change.old)
     }
 
 

@@ -11,7 +11,7 @@ from ralph_supervisor.workspace.disk import write_files
 from ralph_supervisor.workspace.generated import OutputWatcher
 from ralph_supervisor.workspace.kinds import DRAFT, Kinds
 from ralph_supervisor.workspace.model import FileStat, SetAside, Snapshot, Span
-from ralph_supervisor.workspace.pins import starts_folder, state_commit
+from ralph_supervisor.workspace.pins import start_pin, state_commit
 from ralph_supervisor.workspace.repository import Repository
 from ralph_supervisor.workspace.snapshots import Camera
 from ralph_supervisor.workspace.stale_locks import clear_stale_locks
@@ -100,17 +100,13 @@ class Workspace:
         self.camera.take(self.camera.look(refresh_index=True))
 
     def pin_start(self, run_id: int, start: Snapshot) -> None:
-        """An earlier pin of the same run is kept, as a parent."""
-        pin = f"{starts_folder(self.project)}{run_id}"
-        pinned = self.repository.resolve(pin)
-        if not pinned or self.repository.tree_of(pinned) != start.tree:
-            earlier = [pinned] if pinned else []
-            message = f"Start of run {run_id}"
-            commit = state_commit(self.repository, start, start.tree, message, *earlier)
-            self.repository.point(pin, commit, pinned)
+        pin = start_pin(self.project, run_id, start)
+        if not self.repository.resolve(pin):
+            commit = state_commit(self.repository, start, start.tree, f"Start of run {run_id}")
+            self.repository.point(pin, commit, None)
 
     def wiped(self, run_id: int, start: Snapshot, span: Span) -> str | None:
         if paths := wipes.wiped_paths(self.camera, start, span):
             list_file = self.project.state_dir / "wiped" / f"{run_id}-{span.after.tree[:10]}"
-            return wipes.way_back(paths, f"{starts_folder(self.project)}{run_id}", list_file)
+            return wipes.way_back(paths, start_pin(self.project, run_id, start), list_file)
         return None

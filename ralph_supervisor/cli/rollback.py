@@ -1,0 +1,39 @@
+"""`ralph --rollback [N]`: list the checkpoints, or go back to one."""
+
+import click
+
+from ralph_supervisor.project import Project
+from ralph_supervisor.store.lock import holding
+from ralph_supervisor.text import one_line
+from ralph_supervisor.workspace import checkpoints
+from ralph_supervisor.workspace.paths import unshown
+from ralph_supervisor.workspace.tree import Workspace
+
+
+def show(project: Project) -> None:
+    listed = checkpoints.listed(project)
+    if not listed:
+        click.echo("There are no checkpoints yet. A run makes one for each task that it accepts.")
+        return
+    several_branches = len({checkpoint.branch for checkpoint in listed}) > 1
+    width = len(str(listed[-1].number))
+    for each in listed:
+        branch = f"  ({each.branch or 'no branch'})" if several_branches else ""
+        when = f"{each.at.astimezone():%Y-%m-%d %H:%M}"
+        click.echo(f"{each.number:>{width}}  {when}  {one_line(each.title)}{branch}")
+    click.echo("\nGo back to one with `ralph --rollback N`. The present state is saved first.")
+
+
+def go_back(project: Project, number: int) -> None:
+    checkpoint = checkpoints.find(project, number)
+    own_files = [project.root / unshown(name) for name in checkpoint.own_files]
+    with holding(project):
+        workspace = Workspace(project, project.root, own_files)
+        workspace.prepare()
+        saved = checkpoints.roll_back(workspace, number)
+    place = f"checkpoint {number} ({one_line(checkpoint.title)})"
+    if saved is None:
+        click.echo(f"The files and the plan are already as at {place}.")
+    else:
+        click.echo(f"The files and the plan are back at {place}.")
+        click.echo(f"The state before is saved: `ralph --rollback {saved}` returns to it.")
