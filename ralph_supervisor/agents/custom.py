@@ -1,6 +1,5 @@
 """Any program that takes a prompt on stdin, edits the project and says how it went on stdout."""
 
-import os
 from collections import deque
 from collections.abc import Iterable
 from datetime import datetime
@@ -18,6 +17,7 @@ from ralph_supervisor.agents.events import (
     Request,
     Said,
 )
+from ralph_supervisor.agents.launching import environment, rules_then_prompt
 from ralph_supervisor.agents.limit_messages import read_limit
 from ralph_supervisor.agents.requirements import (
     PERMISSION_RULES,
@@ -51,7 +51,7 @@ class Custom:
         return Account("unknown", account_key(self.name, self._project.root, *self._argv()))
 
     def launch(self, request: Request) -> Launch:
-        return Launch(self._argv(), dict(os.environ), f"{request.rules}\n\n{request.prompt}\n")
+        return Launch(self._argv(), environment(), rules_then_prompt(request))
 
     def reader(self, request: Request) -> "TextReader":
         return TextReader(request)
@@ -64,13 +64,13 @@ class Custom:
             )
         program, *arguments = self._settings.agent_command
         if "/" in program:  # a worktree lacks the project's ignored files, such as .venv
-            program = str(self._project.root / os.path.expanduser(program))  # noqa: PTH111
+            program = str(self._project.root / program)
         return [program, *arguments]
 
 
 class TextReader:
     def __init__(self, request: Request) -> None:
-        self._echo = Echo(plain(request.rules), plain(request.prompt))
+        self._echo = Echo(plain(rules_then_prompt(request)))
         self._tail: deque[str] = deque(maxlen=_TAIL_LINES)
         self._output_size = 0
 

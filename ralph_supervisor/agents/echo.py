@@ -8,15 +8,14 @@ _PART_OF_A_SIGNAL = r"\W*(\w+\W*:|\w*RALPH_STATUS|promise>)"
 
 
 class Echo:
-    """An echo starts at a line of the prompt's prose, and lasts while it follows the prompt.
+    """An echo starts at a heading or sentence of the prompt, and lasts while it follows the prompt.
 
     A real status block can match an example word for word, so single lines prove nothing.
     """
 
-    def __init__(self, *texts: str) -> None:
-        parts = [[line for line in map(_bare, text.split("\n")) if line] for text in texts]
-        lines = [line for part in parts for line in part]
-        self._openings = {part[0] for part in parts if part} | set(filter(_is_prose, lines))
+    def __init__(self, prompt: str) -> None:
+        lines = [line for line in map(_bare, prompt.split("\n")) if line]
+        self._openings = set(filter(_can_open, lines))
         self._steps = set(pairwise(lines))
         self._last = ""
 
@@ -32,5 +31,6 @@ def _bare(line: str) -> str:
     return line.strip().lstrip("> ")
 
 
-def _is_prose(line: str) -> bool:
-    return len(line) >= _SENTENCE_LENGTH and not re.match(_PART_OF_A_SIGNAL, line)
+def _can_open(line: str) -> bool:
+    is_distinctive = len(line) >= _SENTENCE_LENGTH or line.startswith("#")
+    return is_distinctive and not re.match(_PART_OF_A_SIGNAL, line)

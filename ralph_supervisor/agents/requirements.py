@@ -1,18 +1,37 @@
 """What is checked of an agent before a run: that it is there, and can do what is asked of it."""
 
 import hashlib
+import shlex
 import shutil
+import subprocess
 from collections.abc import Iterable
 
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.settings.table import Settings, table
 
 PERMISSION_RULES = ("allowed_tools", "extra_allowed_tools")
+_ANSWER_SECONDS = 60
 
 
 def require_program(program: str, fix: str) -> None:
     if not shutil.which(program):
         raise RalphError(f"{program}: not found, or not executable. {fix}")
+
+
+def ask(*argv: str) -> subprocess.CompletedProcess[str]:
+    """All that the program says is in `stdout`."""
+    try:
+        return subprocess.run(
+            argv,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+            timeout=_ANSWER_SECONDS,
+            check=False,
+        )
+    except subprocess.TimeoutExpired as error:
+        raise RalphError(f"`{shlex.join(argv)}` does not answer. Try it by hand.") from error
 
 
 def refuse_settings(settings: Settings, fields: Iterable[str]) -> None:

@@ -1,0 +1,34 @@
+"""What the agents hand to their programs in the same way."""
+
+import hashlib
+import json
+import os
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ralph_supervisor.agents.events import Request
+from ralph_supervisor.files import write_text
+
+
+def environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name != "NOTIFY_URLS"}
+
+
+def rules_then_prompt(request: Request) -> str:
+    """For a program that has no system prompt to add to."""
+    return f"{request.rules}\n\n{request.prompt}\n"
+
+
+class JsonFiles:
+    """For what a CLI takes only from a file. They are private, and go when Ralph exits."""
+
+    def holding(self, value: object) -> str:
+        text = json.dumps(value, indent=2)
+        path = Path(self._folder.name, f"{hashlib.sha256(text.encode()).hexdigest()[:12]}.json")
+        write_text(path, text)  # each time, as the system clears old temporary files
+        return str(path)
+
+    @cached_property
+    def _folder(self) -> TemporaryDirectory[str]:
+        return TemporaryDirectory(prefix="ralph-agent-", ignore_cleanup_errors=True)
