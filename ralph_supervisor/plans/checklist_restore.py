@@ -33,7 +33,7 @@ def put_back(sheet: Sheet, previous: Sheet, keys: Collection[str]) -> Draft:
         if heading.title in homes:
             inserted[_section_end(sheet, homes[heading.title], removed)] += lines
         else:
-            index = _section_before(previous, heading, homes, len(sheet.headings))
+            index = _section_before(previous, heading, sheet)
             title = Line(f"{'#' * _required_level(heading, sheet.headings[index])} {heading.title}")
             inserted[_section_end(sheet, index, removed)] += [Line(""), title, *lines]
     return sheet.edited(removed, inserted)
@@ -103,10 +103,11 @@ def _section_end(sheet: Sheet, index: int, removed: Collection[int]) -> int:
     return end
 
 
-def _section_before(previous: Sheet, lost: Heading, homes: dict[str, int], sections: int) -> int:
+def _section_before(previous: Sheet, lost: Heading, sheet: Sheet) -> int:
     """The section after which a lost heading belongs, so that the order of work is kept."""
     later = (each.title for each in previous.headings if each.line > lost.line)
-    return next((homes[title] for title in later if homes.get(title)), sections) - 1
+    indexes = {heading.title: index for index, heading in enumerate(sheet.headings) if index}
+    return next((indexes[title] for title in later if title in indexes), len(sheet.headings)) - 1
 
 
 def _required_level(lost: Heading, above: Heading) -> int:

@@ -61,14 +61,19 @@ class PlanFile:
             return plan
         edited = following(edited, base)
         if plan.kind == "checklist":
-            sheets = map(self._sheet, (plan, base, edited))
-            merged = self._finished(checklist_merge.with_edits(*sheets))
-            lost = (task.key for task in queries.dropped(plan, merged))
-            return self.with_restored(merged, plan, lost)
+            return self._with_box_edits(plan, base, edited)
         try:
             return self._finished(story_edits.with_edits(plan, base, edited))
         except RalphError:  # they depend on a story that `plan` no longer has
             return plan
+
+    def _with_box_edits(self, plan: Plan, base: Plan, edited: Plan) -> Plan:
+        sheets = map(self._sheet, (plan, base, edited))
+        merged = self._finished(checklist_merge.with_edits(*sheets))
+        if {task.key for task in plan.tasks} - {task.key for task in merged.tasks}:
+            return plan  # the edits open a fence or a comment over its tasks
+        made_optional = (task.key for task in queries.dropped(plan, merged))
+        return self.with_restored(merged, plan, made_optional)
 
     def _with_boxes_back(self, plan: Plan, previous: Plan, wanted: set[str]) -> Plan:
         """Outer boxes first, so that the inner ones have somewhere to go."""

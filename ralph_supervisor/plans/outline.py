@@ -93,7 +93,7 @@ class _Scanner:
         elif not self._inside(indent) and self._ends_list(number, text, indent, quoted):
             self._open.clear()
             self._after_text = False
-        elif not continues:
+        elif not continues or self._inside(indent):
             self._close(indent + 1)
         if bullets and (box := _BOX.match(text)):
             self._add_box(number, indent, start + 1, text[box.end() :])

@@ -5,8 +5,8 @@ In doubt it was deleted: putting it back costs a call, while a wrong match loses
 
 import re
 from bisect import bisect_left
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from math import fsum
 
 from ralph_supervisor.plans.model import Mark, Task
@@ -16,14 +16,13 @@ Terms = frozenset[str]
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORDS = re.compile(rf"([{_UNSPACED}]+)|0*([0-9]+)|([^\W\d_{_UNSPACED}]+)")
 _ENDING = re.compile(r"(?<=...)(?:ation|ing|ies|ed|es|e|s|y)$")
-_FILLER = "a an and are as at be by for from in into is it its of on or out that the to up with"
+_FILLER = "a an and are as at be by for from how in into is it its of on or out that the to up with"
 _CHORES = (
     "add build check convert create do fix handle implement improve make new remove run set "
     "show support test turn update use work write 添加 增加 实现 支持 创建 修复 更新 编写 功能"
 )
 _CHORE_WEIGHT = 0.2
 _NEARBY = 3  # candidates on each side; bounds the work for each task
-_ROUNDS = 3
 
 
 def terms(text: str) -> Terms:
@@ -41,17 +40,22 @@ def reworded(old: Sequence[Task], new: Sequence[Task], pairs: dict[int, int]) ->
     """`pairs` (old index to new index), with those added whose titles say much the same."""
     if len(pairs) == min(len(old), len(new)):
         return pairs
-    comparison = _Comparison(old, new)
-    pairs, taken = dict(pairs), set(pairs.values())
-    for _ in range(_ROUNDS):
-        found = sorted(comparison.candidates(pairs))
-        for _, _, before, after in found:
-            if before not in pairs and after not in taken:
-                pairs[before] = after
-                taken.add(after)
-        if not found:
-            break
-    return pairs
+    olds, news = _by_title(old, pairs.keys()), _by_title(new, set(pairs.values()))
+    found = dict(pairs)
+    for _, before, after in sorted(_Comparison(old, new).candidates(pairs)):
+        # Repeats of one title, reworded the same way, pair off in order.
+        these, those = olds[old[before].title], news[new[after].title]
+        while these and those:
+            found[these.popleft()] = those.popleft()
+    return found
+
+
+def _by_title(tasks: Sequence[Task], paired: Collection[int]) -> dict[str, deque[int]]:
+    groups: dict[str, deque[int]] = defaultdict(deque)
+    for index, task in enumerate(tasks):
+        if index not in paired:
+            groups[task.title].append(index)
+    return groups
 
 
 class _Comparison:
@@ -67,9 +71,10 @@ class _Comparison:
             for each in self._terms.values()
             for term in each
         }
+        self._telling = {term for term, count in uses.items() if count == 1} - chores
 
-    def candidates(self, pairs: Mapping[int, int]) -> Iterator[tuple[float, int, int, int]]:
-        """Each likely pair, as (cost, distance, old index, new index)."""
+    def candidates(self, pairs: Mapping[int, int]) -> Iterator[tuple[float, int, int]]:
+        """Each likely pair, as (minus its likeness, old index, new index)."""
         gaps = _gaps(len(self._new), {after: before for before, after in pairs.items()})
         holders = defaultdict(list)
         for after in sorted(after for gap in gaps.values() for after in gap):
@@ -83,7 +88,7 @@ class _Comparison:
                 parts = in_place if len(gap) > len(run) else []
                 for after in {*in_place, *self._sharing_a_rare_term(before, holders, expected)}:
                     if likeness := self._likeness(before, after, after in in_place, parts):
-                        yield -likeness, abs(after - expected), before, after
+                        yield -likeness, before, after
 
     def _sharing_a_rare_term(
         self, before: int, holders: Mapping[str, list[int]], near: int
@@ -96,14 +101,15 @@ class _Comparison:
         """0 for different tasks. `parts` are the new tasks that it may have been split into."""
         old, new = self._old[before], self._new[after]
         then, now = self._terms[old.title], self._terms[new.title]
-        if then.isdisjoint(now) or (old.mark == Mark.DONE and new.mark != Mark.DONE):
+        gist = then & self._telling or then
+        if gist.isdisjoint(now) or (old.mark == Mark.DONE and new.mark != Mark.DONE):
             return 0
         shared = self._weight(then & now)
         kept, familiar = shared / self._weight(then), shared / self._weight(now)
         alike = (
             kept >= 0.6  # added to, or lightly changed
             or (familiar >= 0.75 and kept >= 0.25)  # shortened
-            or (in_place and min(kept, familiar) >= 0.4)  # said another way
+            or (in_place and kept + familiar >= 0.8)  # said another way
             or (after in parts and kept >= 0.2 and self._covered(then, parts) >= 0.6)  # split
         )
         # Of the parts of a split task, one that is ticked carries the work done on it.

@@ -65,6 +65,6 @@ def _masked(loaded: Loaded, field: str, row: Row) -> object:
 
 
 def _hides(key: str, value: str, hidden: list[str]) -> bool:
-    """A URL under any key may be a webhook, or a part of NOTIFY_URLS."""
+    """The file may also hold webhooks for scripts of the user's own."""
     about_notices = "://" in value and any(word in key.upper() for word in ("NOTIF", "HOOK"))
     return key in hidden or is_secret(key) or about_notices

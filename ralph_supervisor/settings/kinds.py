@@ -45,6 +45,11 @@ def text(metavar: str) -> Kind:
     return Kind(metavar, str)
 
 
+def urls(raw: str) -> tuple[str, ...]:
+    """A URL may hold commas of its own, as between the recipients of a mail."""
+    return _split(raw, r",?\s|,(?=[\w+.-]+://|$)")
+
+
 def _float(raw: str) -> float:
     try:
         return float(raw)
@@ -121,5 +126,4 @@ TOOLS = Kind("LIST", _tools)
 SANDBOX = Kind("[native|none]", _sandbox)
 HEADINGS = Kind("LIST", lambda raw: _split(raw, "[,，\n]"))
 HOSTS = Kind("LIST", lambda raw: _split(raw, r"[,，\s]"))
-# A URL may hold commas of its own, as between the recipients of a mail.
-URLS = Kind("LIST", lambda raw: _split(raw, r",?\s|,(?=[\w+.-]+://|$)"), secret=True)
+URLS = Kind("LIST", urls, secret=True)

@@ -9,7 +9,7 @@ from msgspec import Struct
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.files import read_text
 from ralph_supervisor.masking import MASK, Mask
-from ralph_supervisor.settings import ralphrc, unsupported
+from ralph_supervisor.settings import kinds, ralphrc, unsupported
 from ralph_supervisor.settings.table import Row, Settings, table
 from ralph_supervisor.text import one_line
 
@@ -45,7 +45,8 @@ def load(root: Path, flags: Mapping[str, str], environment: Mapping[str, str]) -
             values[field] = _parsed(row, given)
     settings = Settings(**values)
     warnings = tuple(unsupported.warnings(_strings(assigned), environment))
-    mask = Mask({**written, **environment}, settings.notify_urls)
+    urls = (*settings.notify_urls, *kinds.urls(written.get("NOTIFY_URLS", "")))
+    mask = Mask({**written, **environment}, (url for url in urls if "://" in url))
     return Loaded(settings, sources, written, warnings, mask)
 
 

@@ -46,10 +46,8 @@ class _Reader:
     def _statement(self) -> dict[str, Assignment]:
         found: dict[str, Assignment] = {}
         exported = self._take(f"export{_BLANK}+")
-        self._key = ""
+        self._start("")
         while True:
-            self._line += self._text.count("\n", self._counted, self._at)
-            self._counted = self._at
             if not (exported and self._take(rf"{_NAME}(?=[ \t\n;]|\Z)")):
                 value = self._assignment()
                 found[self._key] = Assignment(value, self._line)
@@ -62,13 +60,20 @@ class _Reader:
 
     def _assignment(self) -> str:
         start = self._take(rf"({_NAME})(\+?)=")
+        if not start and "\n" in self._text[self._counted : self._at]:
+            self._refuse("runs on over later lines. Look for an unclosed quote")
         if not start and self._key:
             self._refuse("is followed by more than an assignment. Put quotes around its value")
         if not start:
             self._refuse("is not an assignment. Write KEY=value, with no space around the =")
-        self._key = start[1]
+        self._start(start[1])
         earlier = self._variable(self._key) if start[2] else ""
         return earlier + self._word(_WORD_ENDS, quoted=False)
+
+    def _start(self, key: str) -> None:
+        """Note the key and the line that an error would be about."""
+        self._line += self._text.count("\n", self._counted, self._at)
+        self._key, self._counted = key, self._at
 
     def _word(self, ends: str, quoted: bool) -> str:
         parts: list[str] = []
