@@ -3,14 +3,15 @@
 import os
 import re
 import shutil
+from itertools import dropwhile
 from pathlib import Path
 
-from ralph_supervisor.checks.steps import Step, program_of
+from ralph_supervisor.checks.shell import Step, does_work, is_linter, program_of, runs_tests
 
 _NOTHING_FOUND = re.compile(
-    r"""Ran\ 0\ tests\ in\ [\d.]+s$                                          # unittest
-    | (=+\ )?(no\ tests\ ran|\d+\ (deselected|warnings?)(,\ \d+\ warnings?)?)\ in\ [\d.]+s  # pytest
-    | No\ test(s|\ files)\ found,\ exiting\ with\ code                       # jest, vitest
+    r"""(?P<python>Ran\ 0\ tests\ in\ [\d.]+s$
+        | (=+\ )?(no\ tests\ ran|\d+\ (deselected|warnings?)(,\ \d+\ warnings?)?)\ in\ [\d.]+s)
+    | No\ test(s|\ files)\ found(,\ exiting\ with\ code|!$)                  # jest, vitest, bun
     | Error:\ No\ test\ files\ found | \ \ 0\ passing\ \(                    # mocha
     | [#ℹ]\ tests\ 0$                                                        # node
     | \?\ +\t\S+\t\[no\ test\ files\] | ok\ +\t.*\[no\ tests\ to\ run\]      # go
@@ -20,15 +21,19 @@ _NOTHING_FOUND = re.compile(
     """,
     re.VERBOSE,
 )
+# pytest also says "no tests ran" when it crashes, so only the exit code tells.
+_PYTHON_FOUND_NOTHING = (0, 5)
 _TESTS_RAN = re.compile(
     r"\b[1-9]\d* (passed|failed|passing|failing|skipped|errors?)\b"
     r"|^(Ran [1-9]\d* tests?\b|[#ℹ] tests [1-9]|ok\b|PASS\b|FAIL|Traceback )"
 )
 # What runners add to "nothing found", and what make and the package managers add to an exit code.
 _AFTERWORD = re.compile(
-    r"$|OK$|NO TESTS RAN$|g?make(\[\d+\])?: |npm |error (Command|script|: script)|error: script"
-    r"|info Visit|\s*ELIFECYCLE|Run with `--passWith|In |  \S|Pattern: |(include|exclude|filter):"
+    r"$|OK$|NO TESTS RAN$|[#ℹ] |Run with `--passWith|In |  \S|(Pattern|include|exclude|filter):"
+    r"|Tests need |Learn more |g?make(\[\d+\])?: |npm |error:? (Command|script)|info Visit|Done in "
+    r"|\s*(ELIFECYCLE|WARN)"
 )
+_MAKE_FAILED = re.compile(r"g?make(?:\[\d+\])?: \*\*\* .* Error (\d+)$")
 _NOT_FOUND = re.compile(
     r"(?:\S+: )(?:line )?(?:\d+: )?(?:exec: )?(?P<program>[^:]+): "
     r"(?:(?:command )?not found|No such file or directory|Permission denied|cannot execute.*"
@@ -37,8 +42,6 @@ _NOT_FOUND = re.compile(
     r"|(?:error: Failed to spawn: |Command not found: |error: no such command: )`?(?P<tool>[\w.-]+)"
     r"|error: 'cargo-(?P<component>\w+)' is not installed"
 )
-_RUNS_TESTS = re.compile(r"test|spec|check|jest|mocha|tox|nox")
-_HOUSEKEEPING = ("cd", "echo", "printf", "rm", "mkdir", "export", "source", ".", "set")
 
 
 class Absence:
@@ -46,25 +49,31 @@ class Absence:
 
     def __init__(self) -> None:
         self._tests_ran = False
-        self._found_nothing = False
-        self._went_on = False  # something else spoke after "nothing found"
+        self._nothing: re.Match[str] | None = None  # while it is the last word
         self._missing: re.Match[str] | None = None
+        self._inner_code = 0  # make has an exit code of its own
 
     def read(self, line: str) -> None:
-        if _NOTHING_FOUND.match(line):
-            self._found_nothing, self._went_on = True, False
-        elif self._found_nothing and not _AFTERWORD.match(line):
-            self._went_on = True
-        if not self._tests_ran and not _NOTHING_FOUND.match(line):
-            self._tests_ran = bool(_TESTS_RAN.search(line))
-            self._missing = _NOT_FOUND.match(line) or self._missing
+        if self._tests_ran:
+            return
+        if nothing := _NOTHING_FOUND.match(line):
+            self._nothing = nothing
+            return
+        if not _AFTERWORD.match(line):
+            self._nothing = None
+        if not self._inner_code and (failed := _MAKE_FAILED.match(line)):
+            self._inner_code = int(failed[1])
+        self._tests_ran = bool(_TESTS_RAN.search(line))
+        self._missing = _NOT_FOUND.match(line) or self._missing
 
     def found_no_tests(self, code: int | None, steps: list[Step]) -> bool:
-        if self._tests_ran or not self._found_nothing:
+        if self._tests_ran or not self._nothing:
+            return False
+        if self._nothing["python"] and (self._inner_code or code) not in _PYTHON_FOUND_NOTHING:
             return False
         # Beside an empty suite there may be one that passed unseen, failed, or was never reached.
-        suites = [step for step in steps if runs_tests(step)]
-        return len(suites) <= 1 and (code == 0 or not self._went_on)
+        from_first_suite = dropwhile(lambda step: not runs_tests(step), steps)
+        return sum(does_work(step) and not is_linter(step) for step in from_first_suite) <= 1
 
     def missing_program(self, code: int | None, steps: list[Step], root: Path) -> str | None:
         """What the command itself names and is not there; not what a test says is not there."""
@@ -76,12 +85,6 @@ class Absence:
         named = any(name == program_of(step) or ("run" in step and name in step) for step in steps)
         path = os.pathsep.join([*os.get_exec_path(), str(root / "node_modules/.bin")])
         is_there = shutil.which(root / name if "/" in name else name, path=path)
-        return name if named and (code in (126, 127) or not is_there) else None
-
-
-def runs_tests(step: Step) -> bool:
-    program = program_of(step)
-    if program in _HOUSEKEEPING or {"install", "sync"} & {*step}:
-        return False
-    is_script = re.search(r"\.(sh|py|[cm]?js)$", program) or program in ("sh", "bash")
-    return bool(is_script or _RUNS_TESTS.search(" ".join(step)))
+        return (
+            name if named and ((self._inner_code or code) in (126, 127) or not is_there) else None
+        )

@@ -12,7 +12,7 @@ from ralph_supervisor.checks.runners import MOST_NAMES, NOT_LOADED, SUITE_NOT_LO
 
 _INCIDENTAL = (
     r"(?:/private)?(?:/tmp|/var/tmp|/var/folders|/dev/shm)/[^\s'\":]*|\btmp\w{6,}",
-    r"\b\d{4}[-/]\d\d[-/]\d\d(?:T|\b)|\b\d\d?:\d\d:\d\d(?:[.,]\d+)?|\b1\d{9}(?:\d{3}|\.\d+)?\b",
+    r"\b\d{4}[-/]\d\d[-/]\d\d(?:T|\b)|\d\d?:\d\d:\d\d(?:[.,]\d+)?|\b1\d{9}(?:\d{3}|\.\d+)?\b",
     r"\b\d+(?:\.\d+)? ?(?:[nµμum]?s|secs?|seconds?|m|min)\b|duration_ms:? [\d.]+",
     r"\b0x[0-9a-f]+|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b[0-9a-f]{12,}\b",
     r"\b(?:req|msg|toolu)_\w+",
@@ -20,7 +20,7 @@ _INCIDENTAL = (
     r"(?<=[\w>\]]):\d+\b|\(\d+,\d+\)|^[ >]*\d+(?: *\||:\d+ )",
     # How many other tests there are, and how they went, is no part of the error.
     r"\b\d+ (?:tests?|items?|passed|passing|skipped|total|warnings?)\b|^[.FEsx]+$|^.*\[ *\d+%\]$",
-    r"^[#ℹ] \w+ [\d.]+$|[-=_⎯]{3,}",
+    r"^[#ℹ] \w+ [\d.]+$|[-=_⎯]{2,}",
 )
 
 

@@ -93,10 +93,22 @@ class PythonProject:
     @cached_property
     def _runner(self) -> str:
         if self.manager == "uv" and shutil.which("uv"):
-            return "uv run "
+            return f"uv run {self._where_pytest_is()}"
         if self._venv:
             return f"{self._venv}/bin/"
         return "" if self.manager == "pip" else f"{self.manager} run "
+
+    def _where_pytest_is(self) -> str:
+        """Unasked, uv installs only the dependencies and the group `dev`."""
+        groups = table(self._manifest, "dependency-groups")
+        extras = table(self._manifest, "project", "optional-dependencies")
+        places = [
+            f"--{kind} {shlex.quote(name)} "
+            for kind, lists in (("group", groups), ("extra", extras))
+            for name, needs in lists.items()
+            if re.search(r"'pytest(?![\w-])", repr(needs))
+        ]
+        return "" if "--group dev " in places else next(iter(places), "")
 
     @property
     def _python(self) -> str:
@@ -111,7 +123,7 @@ class PythonProject:
         return tool in self._tools or own_file or f"[{tool}]" in shared or f":{tool}]" in shared
 
     def _has_pytest(self) -> bool:
-        if self._runner.endswith("run "):
+        if " run " in self._runner:
             return "pytest" in self.needs
         python = self._root / self._python if self._runner else shutil.which("python3")
         return python is not None and Path(python).with_name("pytest").exists()

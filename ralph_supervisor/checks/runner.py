@@ -13,7 +13,8 @@ from tempfile import TemporaryDirectory
 from ralph_supervisor.checks.bytecode import has_stale_bytecode
 from ralph_supervisor.checks.model import Check, CheckResult, Status
 from ralph_supervisor.checks.output import Output
-from ralph_supervisor.checks.steps import Recipes, Step, reader
+from ralph_supervisor.checks.shell import Step
+from ralph_supervisor.checks.steps import Recipes, reader
 from ralph_supervisor.masking import Mask, is_secret
 from ralph_supervisor.text import duration
 from ralph_supervisor.workspace.processes import Exit, run_process

@@ -42,7 +42,7 @@ _COMPLAINTS = [
     for pattern in (
         r"(\S+)\(\d+,\d+\): error (TS\d+.*)",  # tsc
         r" *(\S+\.\w+):\d+(?::\d+)?(?::| -) error:? (.*)",  # mypy, pyright, gcc
-        r"(\S+\.pyi?):\d+:\d+: ([A-Z]+\d+.*)",  # flake8, pylint, ruff's concise form
+        r"(?:\./)?(\S+\.pyi?):\d+:\d+: ([A-Z]+\d+.*)",  # flake8, pylint, ruff's concise form
         r"(?:vet: )?(?:\./)?(\S+\.go):\d+:\d+: (.*)",  # go vet, golangci-lint
     )
 ]
@@ -67,7 +67,14 @@ class FailingTests:
             if found := pattern.match(line):
                 self._add(found.expand(name))
                 return
-        for read in (self._jest, self._node, self._mocha_title, self._go_test, self._cargo):
+        for read in (
+            self._jest,
+            self._node,
+            self._bun,
+            self._mocha_title,
+            self._go_test,
+            self._cargo,
+        ):
             read(line)
 
     def _add(self, *parts: str) -> None:
@@ -76,7 +83,7 @@ class FailingTests:
 
     def _jest(self, line: str) -> None:
         if found := _JEST_FILE(line):
-            self._file = found[2] if found[1] == "FAIL" else ""
+            self._file = found[2].removeprefix("./") if found[1] == "FAIL" else ""
         elif self._file and line == "  ● Test suite failed to run":
             self._add(self._file + NOT_LOADED)
         elif self._file and line.startswith("  ● ") and line != "  ● Console":
@@ -93,6 +100,12 @@ class FailingTests:
             self._file = found[1] or found[2]
         elif self._file and (found := _NODE_FAILURE(line)):
             self._add_of_file(self._file, found[1] or found[2])
+
+    def _bun(self, line: str) -> None:
+        if self._file and line == "# Unhandled error between tests":
+            self._add(self._file + NOT_LOADED)
+        elif _BUN_SUMMARY(line):
+            self._file = ""  # the failures follow once more, without their files
 
     def _add_of_file(self, file: str, test: str) -> None:
         self._add(*([file + NOT_LOADED] if test == file else [file, test]))
@@ -131,6 +144,7 @@ _TAP_FAILURE = re.compile(r" *not ok \d+(?: -)? (.+)").match
 _TAP_PLACE = re.compile(r" +location: '(?:file://)?(.+):\d+:\d+'$").match
 _NODE_FILE = re.compile(rf"test at (?:file://)?(.+):\d+:\d+$|(?:::group::)?({_TEST_FILE}):$").match
 _NODE_FAILURE = re.compile(rf"✖ (.+) \([\d.]+ms\)$|\(fail\) (.+?){_SECONDS}$").match
+_BUN_SUMMARY = re.compile(r"\d+ tests? failed:$").match
 _MOCHA_FAILURES = re.compile(r"  \d+ failing$").match
 _GO_FAILURE = re.compile(r" *--- FAIL: (\S+) \(").match
 _GO_PACKAGE = re.compile(r"FAIL\t(\S+)(?:\t[\d.]+s| \[\w+ failed\])").match

@@ -4,10 +4,9 @@ import re
 from collections import Counter
 from pathlib import PurePosixPath
 
-from ralph_supervisor.checks.absence import runs_tests
-from ralph_supervisor.checks.steps import FORGIVING, Recipes, Step, program_of
+from ralph_supervisor.checks.shell import FORGIVING, Step, does_work, is_linter, runs_tests
+from ralph_supervisor.checks.steps import Recipes
 
-_CHECKERS = r"lint|ruff|flake8|mypy|pyright|tsc|tsd|clippy|\bvet\b|\b(ava|tape?|xo|c8|nyc)\b"
 _HARMLESS = (
     r"-[vqB]+|-r[a-zA-Z]+|-race|-cover.*|--(no-)?(verbose|quiet|colou?r|cov|reporter|tb|durations"
     r"|strict|fail-fast|runInBand|workspace|all|experimental|recursive).*"
@@ -48,15 +47,14 @@ def alters_script(before: str, after: str) -> bool:
 
 
 def _checks(step: Step) -> bool:
-    is_linter = re.search(_CHECKERS, " ".join(step)) and program_of(step) not in ("echo", "rm")
-    return runs_tests(step) or bool(is_linter and "install" not in step)
+    return runs_tests(step) or is_linter(step)
 
 
 def _keeps(old: Step, new: Step) -> bool:
     was, now = _essence(old), _essence(new)
     named_paths = any(re.search(r"/|\.\w+$", word) for word in was)
     more_paths = named_paths and not any(re.match(r"-|\w+=", word) for word in now - was)
-    return was <= now and (was == now or more_paths) and program_of(new) != "echo"
+    return was <= now and (was == now or more_paths) and does_work(new) >= does_work(old)
 
 
 def _essence(step: Step) -> set[str]:

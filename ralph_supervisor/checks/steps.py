@@ -9,18 +9,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ralph_supervisor.checks.shell import Step, simple_commands
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.files import BOM, read_text
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")  # in the order in which make looks
 _NODE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
 _SCRIPT_RUNNERS = ("npm-run-all", "run-s", "run-p")
-FORGIVING = ("||", "|", ";", "&")
 _MOST_DEPTH = 20
-_WORD = r"""(?:\$\([^()\n]*\)|[^\s;&|()'"\\]|\\.|(?<=[<>])&|'[^']*'|"(?:[^"\\]|\\.)*")+"""
 
 Read = Callable[[str], str]  # the text of a file in the project, or "" if there is none
-Step = tuple[str, ...]  # the words of one simple command
 
 
 def reader(root: Path) -> Read:
@@ -96,7 +94,7 @@ class Recipes:
     def is_placeholder(self, command: str) -> bool:
         """Whether it names a script or target that does no more than print and exit."""
         steps = self.steps(command)
-        if steps == list(_simple_commands(command)):
+        if steps == list(simple_commands(command)):
             return False
         text = "\n".join(map(" ".join, steps))
         if re.search(r"(?im)^(?!(echo|printf|exit|true|false|[:;])( |$)).|[$`]|>(?!&)", text):
@@ -105,7 +103,7 @@ class Recipes:
         return not fails or bool(re.search(r"(?i)\bno \w*\s?test|not (yet )?impl|todo|yet\b", text))
 
     def _follow(self, command: str, seen: set[str], depth: int) -> Iterator[Step]:
-        for step in _simple_commands(command):
+        for step in simple_commands(command):
             bodies = self._bodies(step, seen) if depth else None
             if bodies is None:
                 yield step
@@ -150,22 +148,3 @@ class Recipes:
 
 def _names_script(pattern: str, script: str) -> bool:
     return script.startswith(pattern.rstrip("*")) if pattern.endswith("*") else pattern == script
-
-
-def _simple_commands(command: str) -> Iterator[Step]:
-    """An operator that lets a failure pass is a step of its own."""
-    words: list[str] = []
-    for word in [*re.findall(rf"#.*|{_WORD}|&&|\|\||[;&|()\n]", command), "\n"]:
-        if word[0] not in "#;&|()\n":
-            words.append(word.strip("'\""))
-            continue
-        if words:
-            yield tuple(words)
-        if word in FORGIVING:
-            yield (word,)
-        words = []
-
-
-def program_of(step: Step) -> str:
-    """The first word that is not a variable's setting."""
-    return next((word for word in step if not re.match(r"\w+=|(env|exec|time)$", word)), "")
