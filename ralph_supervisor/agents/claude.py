@@ -13,6 +13,7 @@ from ralph_supervisor.agents.events import Account, Request
 from ralph_supervisor.agents.permissions import (
     READING,
     Permissions,
+    named_in,
     path_rule,
     permissions_for,
     tool_of,
@@ -28,6 +29,10 @@ OLDEST = "2.1.259"  # the first with --permission-prompts
 OLDEST_FOR_SANDBOX = "2.1.259"
 _TOOLS = ("Bash", "Read", "Edit", "Write", "Glob", "Grep")
 _EFFORTS = ("low", "medium", "high", "xhigh", "max")
+_PLAIN_COMMANDS = (
+    "\n\nShell commands are matched against an allow list, so keep them plain: no $variables, loops"
+    " or `source` (call .venv/bin/NAME directly), and write files with Write, not a heredoc."
+)
 _UNLESS_SET = {"BASH_DEFAULT_TIMEOUT_MS": "600000", "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}
 
 
@@ -55,7 +60,7 @@ class Claude:
             "--fallback-model": self._settings.fallback_model,
             "--effort": self._settings.effort.lower(),
             "--max-budget-usd": None if budget is None else f"{max(budget, 0.0001):.4f}",
-            "--append-system-prompt": request.rules,
+            "--append-system-prompt": request.rules + self._on_commands(request),
         }.items():
             argv += [flag, value] if value else []
         argv += self._working(request) if request.schema is None else _reading(request)
@@ -81,11 +86,22 @@ class Claude:
                 "--dangerously-skip-permissions would let the agent's file tools past the sandbox. "
                 "Leave it out: --sandbox already allows every command."
             )
+        if settings.sandbox and any(word.startswith("--settings") for word in self._command()):
+            raise RalphError(
+                "--sandbox would replace the --settings in CLAUDE_CODE_CMD. "
+                "Move those settings to ~/.claude/settings.json."
+            )
         if settings.skip_permissions and os.geteuid() == 0 and os.environ.get("IS_SANDBOX") != "1":
             raise RalphError(
                 "Claude Code refuses --dangerously-skip-permissions as root. Run as another user, "
                 "or, inside a container that you can throw away, set IS_SANDBOX=1."
             )
+
+    def _on_commands(self, request: Request) -> str:
+        """From the settings alone, as the system prompt must not change during a run."""
+        settings = self._settings
+        any_command = settings.sandbox or settings.skip_permissions or "Bash" in named_in(settings)
+        return "" if any_command or request.schema is not None else _PLAIN_COMMANDS
 
     def _working(self, request: Request) -> list[str]:
         permissions = permissions_for(self._settings, self._project, request)
@@ -103,8 +119,7 @@ class Claude:
         return argv
 
     def _tools(self, permissions: Permissions, request: Request) -> list[str]:
-        given = (*(self._settings.allowed_tools or ()), *self._settings.extra_allowed_tools)
-        named = [tool_of(rule) for rule in (*given, *permissions.allow)]
+        named = [tool_of(rule) for rule in (*named_in(self._settings), *permissions.allow)]
         skill = ["Skill"] if _has_skills(request.root, self._project) else []
         tools = dict.fromkeys([*_TOOLS, *sorted(named), *skill])
         return ["--tools", ",".join(tool for tool in tools if not tool.startswith("mcp__"))]

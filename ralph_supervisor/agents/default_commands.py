@@ -23,9 +23,7 @@ _GIT = """
     revert, rm, show, status, switch -c, --no-pager diff, --no-pager log, --no-pager show"""
 _OWN_PROGRAMS = """
     ./*, .venv/bin/*, venv/bin/*, ../.venv/bin/*, node_modules/.bin/*, vendor/bin/*, bin/*,
-    scripts/*, target/*, build/*, python3.*, bash *.sh, bash *.sh *, sh *.sh, sh *.sh *,
-    source .venv/bin/activate, . .venv/bin/activate,
-    source venv/bin/activate, . venv/bin/activate"""
+    scripts/*, target/*, build/*, python3.*, bash *.sh, bash *.sh *, sh *.sh, sh *.sh *"""
 # A rule cannot say "after any variables", so this is kept to the test runners.
 _AFTER_VARIABLES = """
     pytest, .venv/bin/pytest, python -m, python3 -m, uv run, npm test, npm run, npx, pnpm test,

@@ -45,7 +45,7 @@ def check_rule(rule: str) -> str:
 
 
 def permissions_for(settings: Settings, project: Project, request: Request) -> Permissions:
-    named = [*(settings.allowed_tools or ()), *settings.extra_allowed_tools, *_split(request.allow)]
+    named = [*named_in(settings), *_split(request.allow)]
     named += [rule for command in request.check_commands for rule in _for_check(command)]
     by_default = settings.allowed_tools is None
     edits = by_default or settings.sandbox or any(rule in EDITING for rule in named)
@@ -58,9 +58,14 @@ def permissions_for(settings: Settings, project: Project, request: Request) -> P
         allow.append("Bash")
     elif by_default and "Bash" not in named:
         allowed, denied = _defaults_beside(commands_of(named))
-        allow += [f"Bash({pattern})" for pattern in (*allowed, f"{_literal(str(request.root))}/*")]
+        allow += [f"Bash({pattern})" for pattern in allowed]
+        allow.append(command_rule(f"{request.root}/", "*"))
         deny += [f"Bash({pattern})" for pattern in denied]
     return Permissions(edits, tuple(dict.fromkeys(allow)), tuple(deny))
+
+
+def named_in(settings: Settings) -> tuple[str, ...]:
+    return (*(settings.allowed_tools or ()), *settings.extra_allowed_tools)
 
 
 def tool_of(rule: str) -> str:
@@ -81,24 +86,20 @@ def matches(command: str, patterns: Iterable[str]) -> bool:
 
 
 def command_rule(command: str, more: str = "") -> str:
-    return f"Bash({_literal(command)}{more})"
+    pattern = re.sub(r"[\\()*]", r"\\\g<0>", command) + more
+    if re.search(r"(?s)\).*[ ,]", pattern):  # where the CLI would split the rule in two
+        pattern = re.sub(r"\\[()]", "*", pattern)
+    return f"Bash({pattern})"
 
 
 def path_rule(tool: str, path: Path, more: str = "") -> str:
-    pattern = re.sub(r"[][*?\\]", r"\\\g<0>", str(path))
-    return f"{tool}(/{_escaped(pattern)}{more})"
+    """`?` stands in for the characters that rules give a meaning to."""
+    pattern = re.sub(r"[][()*\\]", "?", str(path))
+    return f"{tool}(/{pattern}{more})"
 
 
 def _split(lists: Iterable[str]) -> list[str]:
     return [rule for rules in lists for rule in cast(Iterable[str], TOOLS.parse(rules))]
-
-
-def _escaped(text: str) -> str:
-    return re.sub(r"[\\()]", r"\\\g<0>", text)
-
-
-def _literal(text: str) -> str:
-    return _escaped(text).replace("*", r"\*")
 
 
 def _for_check(line: str) -> Iterator[str]:

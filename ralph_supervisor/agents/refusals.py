@@ -14,12 +14,15 @@ from ralph_supervisor.agents.permissions import (
     READING,
     SETTINGS_FILE,
     Permissions,
+    check_rule,
     command_rule,
     commands_of,
     matches,
     path_rule,
 )
 from ralph_supervisor.agents.shell import Simple, simple_commands
+from ralph_supervisor.errors import RalphError
+from ralph_supervisor.text import plain
 
 _NEVER = r"which is a sensitive file"
 _BY_DENY_RULE = r"has been denied\.$"
@@ -34,7 +37,7 @@ def rule_for(tool: str, given: Fields, why: str, permissions: Permissions, root:
 
     Several rules have commas between them. Empty when no rule can help.
     """
-    path = given.text("file_path") or given.text("notebook_path") or given.text("path")
+    path = plain(given.text("file_path") or given.text("notebook_path") or given.text("path"))
     if tool in EDITING and root / path == root / SETTINGS_FILE:
         return f"Edit({SETTINGS_FILE})"
     if not why or re.search(_NEVER, why):
@@ -52,7 +55,7 @@ def rule_for(tool: str, given: Fields, why: str, permissions: Permissions, root:
 
 
 def _for_line(line: str, why: str, permissions: Permissions, root: Path) -> str:
-    commands, denied = simple_commands(line), commands_of(permissions.deny)
+    commands, denied = simple_commands(plain(line)), commands_of(permissions.deny)
     if re.search(_BY_DENY_RULE, why):
         words = re.split(r"[;&|(`\n]+\s*(?:\w+=\S*\s+)*", f";{line}")
         if not any(matches(part.strip(" )"), denied) for part in words):
@@ -65,8 +68,10 @@ def _for_line(line: str, why: str, permissions: Permissions, root: Path) -> str:
         if matches(command.text, denied) or not matches(command.text, allowed):
             rules.append(_for_command(command))
         rules += _for_files(command, permissions, root)
-    listed = ",".join(dict.fromkeys(rules))
-    return listed if listed and listed.count("(") == listed.count(")") else "Bash"
+    try:
+        return check_rule(",".join(dict.fromkeys(rules)))
+    except RalphError:  # no narrower rule can be written
+        return "Bash"
 
 
 def _cannot_be_checked(commands: list[Simple]) -> bool:
@@ -86,7 +91,7 @@ def _for_command(command: Simple) -> str:
     start = next((at for at, word in enumerate(command.words) if "=" not in word), 0)
     program, *arguments = command.words[start:]
     subcommand = bool(arguments and re.fullmatch(_SUBCOMMAND, arguments[0]))
-    hides_its_verb = not subcommand and (program == "git" or "publish" in arguments)
+    hides_its_verb = program == "git" and not subcommand
     if program in _RUNNERS or hides_its_verb or re.search(r"[\\()]|\*", program):
         return command_rule(command.text)
     length = arguments.index("publish") + 1 if "publish" in arguments else subcommand
