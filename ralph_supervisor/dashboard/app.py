@@ -86,9 +86,9 @@ class Dashboard(App[None]):
                 self._main.banner.context_sizes.clear()
                 self._news.set()
             heard = True
-            self._hear(update)
+            self.hear(update)
 
-    def _hear(self, update: Update) -> None:
+    def hear(self, update: Update) -> None:
         match update:
             case Changed():
                 self._news.set()

@@ -73,7 +73,7 @@ class Banner(Widget):
 
 
 def _title(status: str, tone: str, name: str, whereabouts: str) -> Content:
-    pill = toned(f" {status.upper()} ", tone, "pill")
+    pill = toned(f" {status.upper()} ", f"on-{tone}")
     return Content(" ").join([pill, line(name, "strong"), line(whereabouts, "quiet")])
 
 
@@ -82,8 +82,9 @@ def _progress(tasks: Summary, parked: int, outlook: str, width: int) -> Content:
         return toned("No tasks in the plan", "quiet")
     required = tasks.done + tasks.open_required
     words = Content.assemble(
-        toned(f" {tasks.done:,} of {required:,} done", "strong"),
+        toned(f" {tasks.done:,} of {tasks.total:,} done", "strong"),
         toned(f" · {parked:,} parked" if parked else "", "bad"),
+        toned(f" · {tasks.total - required:,} optional" if tasks.total > required else "", "quiet"),
         toned(f" · {outlook}" if outlook else "", "quiet"),
     )
     stuck = min(parked, tasks.open_required)

@@ -12,7 +12,7 @@ from ralph_supervisor.dashboard.feed import Feed
 from ralph_supervisor.dashboard.health import Health
 from ralph_supervisor.dashboard.help import Help
 from ralph_supervisor.dashboard.limits import Limits
-from ralph_supervisor.dashboard.looks import TONES
+from ralph_supervisor.dashboard.looks import TONES, WIDE
 from ralph_supervisor.dashboard.plan_list import PlanList
 from ralph_supervisor.dashboard.problems import Problems
 from ralph_supervisor.dashboard.steering import Steering
@@ -25,7 +25,7 @@ from ralph_supervisor.views.board import Board, RunBoard
 
 class BoardScreen(Steering):
     COMPONENT_CLASSES: ClassVar[set[str]] = TONES
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (150, "-wide")]  # noqa: RUF012
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (WIDE, "-wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-low"), (32, "-high")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("v", "switch_view", "View"),
@@ -83,7 +83,6 @@ class BoardScreen(Steering):
         self.app.push_screen(Help())
 
     def _note_liveness(self, board: Board) -> None:
-        live = isinstance(board, RunBoard) and board.overview.live
-        self.live_run = board.overview.run if isinstance(board, RunBoard) and live else None
-        self.set_class(not live, "-over")
-        self.set_class(not isinstance(board, RunBoard), "-idle")
+        overview = board.overview if isinstance(board, RunBoard) else None
+        self.live_run = overview.run if overview and overview.live else None
+        self.set_class(overview is None, "-idle")

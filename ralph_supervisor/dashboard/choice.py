@@ -28,6 +28,7 @@ class Choice(ModalScreen[T], Generic[T]):
         yield Static(Content("\n").join([question, Content(), *rows]), classes="dialog")
 
     def on_key(self, event: events.Key) -> None:
+        event.stop()  # or the screen behind would take the answer for a key of its own
         if event.key in self._answers:
             self.dismiss(self._answers[event.key][1])
         elif event.key in ("escape", "q"):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from textual.content import Content
 
-from ralph_supervisor.dashboard.looks import line, sparkline, toned
+from ralph_supervisor.dashboard.looks import WIDE, line, sparkline, toned
 from ralph_supervisor.dashboard.panel import Panel, labelled
 from ralph_supervisor.rails.breaker import Breaker, Closed, HalfOpen
 from ralph_supervisor.store.records import Run
@@ -23,7 +23,7 @@ class Health(Panel):
         yield _cost(board, width)
         yield labelled("Checks", _checks(run))
         yield labelled("Breaker", _breaker(board.overview.breaker))
-        if self.screen.has_class("-wide"):  # where the errors have a panel of their own
+        if self.app.size.width >= WIDE:
             yield labelled("Time", line(account.time_spent(run)))
         elif run.problems:
             at = clock(run.problems[-1].at, board.overview.now)

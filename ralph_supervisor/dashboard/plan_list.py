@@ -15,6 +15,7 @@ from ralph_supervisor.views.board import Entry
 
 _ALL = 10**9
 _DEEPEST = 6
+_WORTH_A_LOOK = ("current", "parked", "flagged", "open")
 _TITLE_TONES = {"current": "strong", "done": "quiet", "optional": "quiet", "cancelled": "quiet"}
 
 
@@ -73,7 +74,7 @@ class PlanList(Scroller):
             return line(number, "quiet", "strong")
         task, state, depth = self._entries[number]
         mark, tone, _ = MARKS[state]
-        row = toned(f"{'  ' * min(depth, _DEEPEST)} {mark} ", tone)
+        row = toned(f"{'  ' * min(depth, _DEEPEST)}{mark} ", tone)
         row += line(task.name, _TITLE_TONES.get(state, ""))
         row = row.truncate(width, ellipsis=True, pad=True)
         return row.stylize_before(".cursor") if number == self._cursor else row
@@ -100,7 +101,7 @@ class PlanList(Scroller):
     def action_follow(self) -> None:
         self._following = True
         states = [entry.state for entry in self._entries]
-        wanted = (states.index(state) for state in ("current", "open", "parked") if state in states)
+        wanted = (states.index(state) for state in _WORTH_A_LOOK if state in states)
         self._place(next(wanted, 0))
         self.call_after_refresh(self._reveal)
 

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from textual.reactive import var
 
-from ralph_supervisor.dashboard.looks import toned
+from ralph_supervisor.dashboard.looks import line, toned
 from ralph_supervisor.dashboard.scroller import Passage, Prose
 from ralph_supervisor.views.board import Board, IdleBoard
 from ralph_supervisor.views.status import LABEL_WIDTH, body, idle_body
 
+_HEIGHT = 60  # it scrolls, so it can tell more than one screen holds
 _LABELS = {"Notice": "warn", "Parked": "bad", "Refused": "warn", "Flagged": "warn", "Next": "busy"}
 
 
@@ -20,14 +21,16 @@ class Summary(Prose):
         self.rewrap()
 
     def passages(self) -> Iterator[Passage]:
-        if self.board is None:
-            return
-        width = max(self.width, 2 * LABEL_WIDTH)
-        if isinstance(self.board, IdleBoard):
-            lines = idle_body(self.board.idle, width)
-        else:
-            lines = body(self.board.overview, self.board.results, width, self.size.height)
+        lines = self._lines(max(self.width, 2 * LABEL_WIDTH))
+        # The command to run next stays in sight.
+        below_the_fold = len(lines) > self.size.height
+        self.border_subtitle = line(f"Next: {lines[-1]}") if lines and below_the_fold else ""
         for number, text in enumerate(lines, start=1):
             label, rest = text[:LABEL_WIDTH], text[LABEL_WIDTH:]
             tones = ("busy", "strong") if number == len(lines) else ()
             yield Passage(toned(rest, *tones), toned(label, _LABELS.get(label.strip(), "quiet")))
+
+    def _lines(self, width: int) -> list[str]:
+        if isinstance(self.board, IdleBoard):
+            return idle_body(self.board.idle, width)
+        return body(self.board.overview, self.board.results, width, _HEIGHT) if self.board else []

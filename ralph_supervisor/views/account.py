@@ -1,5 +1,6 @@
 """The sentences in which a run is told, shared by the status, the report and the dashboard."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from ralph_supervisor.text import counted, duration, one_line
 from ralph_supervisor.views.overview import Overview, Results
 from ralph_supervisor.views.wording import clock, dollars, sentence
 
-_PAYERS = {"subscription": "at API prices; the subscription pays", "api_key": "on an API key"}
+_PAYERS = {"subscription": "nominal: a subscription pays", "api_key": "on an API key"}
 _CHECK_WORDS = {"absent": "not there yet", "timed_out": "timed out", "cannot_start": "cannot start"}
 
 
@@ -24,7 +25,7 @@ class Need(NamedTuple):
     kind: str
     text: str
     label: str = ""  # of `exact`
-    exact: str = ""  # a branch or a rule, to be copied as it stands
+    exact: str = ""  # a branch, a rule or a command, to be copied as it stands
 
 
 def answer(overview: Overview) -> str:
@@ -111,7 +112,7 @@ def time_spent(run: Run) -> str:
 def needs(run: Run, parked: Iterable[TaskRecord], flagged: Iterable[TaskRecord]) -> list[Need]:
     """The most urgent kind first."""
     return [
-        *(Need("Notice", notice) for notice in run.notices),
+        *(_notice(notice) for notice in run.notices),
         *(_parked(task, task.state) for task in parked if isinstance(task.state, Parked)),
         *(_refused(refusal) for refusal in run.refusals),
         *(
@@ -119,6 +120,13 @@ def needs(run: Run, parked: Iterable[TaskRecord], flagged: Iterable[TaskRecord])
             for task in flagged
         ),
     ]
+
+
+def _notice(notice: str) -> Need:
+    """A command in it stands apart, where no line break can spoil it."""
+    if found := re.fullmatch(r"(.*\brun) `([^`]+)`([^`]*?)\.?", notice, re.IGNORECASE):
+        return Need("Notice", f"{found[1]} this{found[3]}:", exact=found[2])
+    return Need("Notice", notice)
 
 
 def _parked(task: TaskRecord, state: Parked) -> Need:

@@ -120,5 +120,7 @@ def _cost_row(loop: str, work: str, cost: str, time: str, turns: str) -> str:
 def _append(path: Path, text: str) -> None:
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("a", encoding="utf-8") as file:
-            file.write(text)
+        with path.open("a+b") as file:
+            file.seek(max(file.tell() - 1, 0))
+            torn = file.read(1) not in (b"", b"\n")  # a full disk cut the last line short
+            file.write(b"\n" * torn + text.encode())

@@ -55,6 +55,8 @@ def _after_end(overview: Overview, end: End) -> tuple[str, list[str]]:
         case Reason.PROJECT_COMPLETE | Reason.PLAN_COMPLETE:
             if overview.plan_changed and run.tasks.open_required:
                 return "work on what is open now", _same_again(run)
+            if run.worktree and run.branch:
+                return "read `ralph report`, then take the work in", ["git", "merge", run.branch]
             return "read what each task changed", ["ralph", "report"]
         case Reason.CIRCUIT_OPEN:
             return f"{mend}, then run again", _same_again(run, auto_reset_circuit="true")

@@ -12,9 +12,10 @@ from ralph_supervisor.files import read_text
 from ralph_supervisor.plans.model import Plan, Summary
 from ralph_supervisor.project import Project, find_layout
 from ralph_supervisor.rails.ending import End
+from ralph_supervisor.rails.permit import Caps
 from ralph_supervisor.store.database import Store, has_store, open_store
 from ralph_supervisor.store.lock import is_live
-from ralph_supervisor.store.records import Caps, Run
+from ralph_supervisor.store.records import Run
 from ralph_supervisor.views.files import write_status
 from ralph_supervisor.views.overview import Idle, Overview, overview_of
 
@@ -35,7 +36,7 @@ def observe(project: Project, store: Store, now: datetime) -> Overview:
     overview = replace(overview_of(project, store, run, now), crashed=crashed)
     if crashed:
         write_status(project, overview)  # a dead run cannot say so itself
-    plan = None if overview.live else edited_plan(project, store, run)
+    plan = None if overview.live or run.worktree else edited_plan(project, store, run)
     if plan is None:
         return overview
     return replace(overview, run=replace(run, tasks=_summary(plan)), plan_changed=True)

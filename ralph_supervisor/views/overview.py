@@ -10,9 +10,10 @@ from ralph_supervisor.plans.model import Plan, Summary
 from ralph_supervisor.project import Project
 from ralph_supervisor.rails.breaker import Breaker
 from ralph_supervisor.rails.ending import End
+from ralph_supervisor.rails.permit import Caps
 from ralph_supervisor.rails.rate_limit import HOUR
 from ralph_supervisor.store.database import Store
-from ralph_supervisor.store.records import Caps, Evidence, Run, TaskRecord
+from ralph_supervisor.store.records import Evidence, Run, TaskRecord
 
 ACCEPTED: tuple[Evidence, ...] = ("reviewed", "checked", "unverified")
 MOST_SHOWN = 8

@@ -99,7 +99,7 @@ def _summary(report: Report) -> list[Fact]:
 
 
 def _need(need: account.Need) -> Fact:
-    text = f"{need.text.rstrip('.')}; {need.label}" if need.exact else need.text
+    text = f"{need.text.rstrip('.')}; {need.label}" if need.label and need.exact else need.text
     return Fact(need.kind, text, need.exact)
 
 

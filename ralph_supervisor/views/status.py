@@ -1,6 +1,5 @@
 """The morning on one screen: the answer, the evidence, what needs a person, and what to run."""
 
-from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import groupby, zip_longest
 
@@ -40,7 +39,15 @@ def headline(project: Project, store: Store) -> tuple[str, str]:
 
 
 def screen(overview: Overview, results: Results) -> list[str]:
-    head = [*wrapped(account.answer(overview), WIDTH, 4), ""]
+    run = overview.run
+    head = [
+        *wrapped(account.answer(overview), WIDTH, 4),
+        "",
+        *_row(f"Run {run.id}", account.setting(overview), WIDTH),
+        *_row("Plan", account.progress(run.tasks, run.plan_file), WIDTH),
+    ]
+    if overview.plan_changed:
+        head += _row("", "The plan has changed since the run.", WIDTH)
     return head + body(overview, results, WIDTH, HEIGHT - len(head))
 
 
@@ -49,21 +56,25 @@ def idle_screen(idle: Idle) -> list[str]:
 
 
 def body(overview: Overview, results: Results, width: int, height: int) -> list[str]:
-    """All that follows the answer. Its last line is the command to run next."""
+    """From what was done to the command to run next, which is the last line."""
     run = overview.run
-    head = list(_facts(overview, results, width))
-    foot = [
-        "",
-        *_row("Cost", account.cost(run), width),
-        *_row("Time", account.time_spent(run), width),
-        *_step(next_step(overview), width),
+    done = _row("Done", account.evidence(results), width, 2)
+    titles = [task.title for task in reversed(results.last_accepted)]
+    latest = _row("", f"latest: {listed(titles, len(titles))}", width) if titles else []
+    checks = _row("Checks", account.checks(run.checks), width, 2)
+    spent = [
+        *_row("Cost", account.cost(run), width, 2),
+        *_row("Time", account.time_spent(run), width, 2),
     ]
+    step = _step(next_step(overview), width)
     needs = account.needs(run, results.last_parked, results.last_flagged)
+    in_full = [line for need in needs for line in _need(need, width, _MOST_LINES)]
     total = len(run.notices) + results.parked + len(run.refusals) + results.flagged
-    if not needs:
-        return head + foot
-    room = height - _height([*head, "", *foot], width)
-    return [*head, "", *_needs_within(needs, total, room, width), *foot]
+    airy = [*done, *latest, *checks, *([""] if needs else []), *in_full, "", *spent, "", *step]
+    if total == len(needs) and _height(airy, width) <= height:
+        return airy
+    room = height - _height(done + checks + spent + step, width)
+    return done + checks + _needs_within(needs, total, room, width) + spent + step
 
 
 def idle_body(idle: Idle, width: int) -> list[str]:
@@ -73,25 +84,13 @@ def idle_body(idle: Idle, width: int) -> list[str]:
         facts = _row("Plan", account.progress(idle.tasks, idle.plan_file), width, 2)
     if idle.tasks.next:
         facts += _row("First", idle.tasks.next, width, 2)
-    return [*facts, *_step(first_step(idle), width)]
+    return [*facts, "", *_step(first_step(idle), width)]
 
 
 def _own_run(project: Project, store: Store) -> tuple[Overview, Results]:
     run = store.run()
     assert run, "a run saves itself before it tells of itself"
     return overview_of(project, store, run, datetime.now(UTC)), results_of(store, run.id)
-
-
-def _facts(overview: Overview, results: Results, width: int) -> Iterator[str]:
-    run = overview.run
-    yield from _row(f"Run {run.id}", account.setting(overview), width)
-    yield from _row("Plan", account.progress(run.tasks, run.plan_file), width, 2)
-    if overview.plan_changed:
-        yield from _row("", "The plan has changed since the run.", width)
-    yield from _row("Done", account.evidence(results), width)
-    if titles := [task.title for task in reversed(results.last_accepted)]:
-        yield from _row("", f"latest: {listed(titles, len(titles))}", width)
-    yield from _row("Checks", account.checks(run.checks), width)
 
 
 def _needs_within(needs: list[Need], total: int, room: int, width: int) -> list[str]:
@@ -105,7 +104,7 @@ def _needs_within(needs: list[Need], total: int, room: int, width: int) -> list[
                 lines += _row("", f"and {total - count:,} more: see `ralph report`", width)
             if _height(lines, width) <= room:
                 return lines
-    return _row("For you", f"{counted(total, 'thing')}: see `ralph report`", width)
+    return _row("For you", f"{counted(total, 'thing')}: see `ralph report`", width) if total else []
 
 
 def _by_turns(needs: list[Need]) -> list[Need]:
@@ -114,15 +113,14 @@ def _by_turns(needs: list[Need]) -> list[Need]:
 
 
 def _need(need: Need, width: int, most: int) -> list[str]:
-    # A notice ends in the way to put things right, which must not be cut off.
-    lines = _row(need.kind, need.text, width, _MOST_LINES if need.kind == "Notice" else most)
+    lines = _row(need.kind, need.text, width, most)
     if need.exact:
-        lines.append(f"{'':{LABEL_WIDTH}}{need.label} {one_line(need.exact)}")
+        lines.append(" " * LABEL_WIDTH + one_line(f"{need.label} {need.exact}", 2000))
     return lines
 
 
 def _step(step: Step, width: int) -> list[str]:
-    return ["", *_row("Next", f"{step.advice}:", width, 2), f"{'':{LABEL_WIDTH}}{step.command}"]
+    return [*_row("Next", f"{step.advice}:", width, 2), f"{'':{LABEL_WIDTH}}{step.command}"]
 
 
 def _row(label: str, text: str, width: int, most: int = 1) -> list[str]:

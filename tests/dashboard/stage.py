@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import asynccontextmanager
+from functools import wraps
 
 from ralph_supervisor.control.protocol import Activity, Changed, Context, Reply
 from ralph_supervisor.control.server import serve
@@ -24,6 +25,11 @@ CHATTER = [
     Activity(ago(0), 1, "tool", "Bash pytest -q"),
     Context(1, 41_300),
 ]
+
+
+def played(test):
+    """Lets pytest call a test that is a coroutine."""
+    return wraps(test)(lambda **fixtures: asyncio.run(test(**fixtures)))
 
 
 class Run:

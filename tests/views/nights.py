@@ -2,7 +2,10 @@
 
 import subprocess
 import sys
+import time
 from datetime import UTC, datetime, timedelta
+
+import pytest
 
 from ralph_supervisor.agents.events import Refusal
 from ralph_supervisor.checks.model import Check, CheckResult
@@ -10,13 +13,13 @@ from ralph_supervisor.plans.file import PlanFile
 from ralph_supervisor.plans.queries import summarize
 from ralph_supervisor.project import locate
 from ralph_supervisor.rails.ending import End, Reason
+from ralph_supervisor.rails.permit import Caps
 from ralph_supervisor.rails.quota import FIVE_HOUR, WEEKLY, Quota, Window
 from ralph_supervisor.store.database import open_store
 from ralph_supervisor.store.records import (
     Accepted,
     Assignment,
     CallRecord,
-    Caps,
     Memory,
     Parked,
     Problem,
@@ -27,6 +30,8 @@ from ralph_supervisor.store.records import (
 from ralph_supervisor.workspace.model import FileStat, SetAside
 
 NOW = datetime(2026, 3, 10, 7, 30, tzinfo=UTC)
+HOSTILE = "[bold red]a[/] \x1b[2J\x1b]0;title\x07<b>*c*</b> [@click=app.quit]d[/] `e` [/nope]"
+AS_TEXT = "[bold red]a[/] <b>*c*</b> [@click=app.quit]d[/] `e` [/nope]"
 PLAN = ".ralph/fix_plan.md"
 TESTS = Check("tests", "pytest -q")
 PASSED = CheckResult(TESTS, "passed", excerpt="64 passed in 3.10s", seconds=3.1)
@@ -57,6 +62,15 @@ KITCHEN = """\
 ## Optional
 - [ ] Suggest a wine
 """
+
+
+@pytest.fixture(autouse=True)
+def in_utc(home):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "UTC")
+        time.tzset()
+        yield
+    time.tzset()
 
 
 def ago(minutes):

@@ -1,0 +1,1 @@
+from tests.views.nights import in_utc  # noqa: F401
