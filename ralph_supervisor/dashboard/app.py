@@ -1,6 +1,7 @@
 """The dashboard: follows whichever run the project has, and changes nothing itself."""
 
 import asyncio
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -9,6 +10,7 @@ from typing import ClassVar
 from textual import events
 from textual.app import App
 from textual.binding import Binding, BindingType
+from textual.reactive import Reactive
 
 from ralph_supervisor.control.client import watch
 from ralph_supervisor.control.protocol import Activity, Changed, Context, Update
@@ -29,6 +31,7 @@ class Dashboard(App[None]):
     CSS_PATH = "dashboard.tcss"
     TITLE = "Ralph"
     ENABLE_COMMAND_PALETTE = False
+    theme = Reactive(os.environ.get("TEXTUAL_THEME", DARK))
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+c", "quit", show=False, priority=True),
         Binding("t", "switch_theme", show=False),
@@ -38,7 +41,6 @@ class Dashboard(App[None]):
         self, project: Project, now: Callable[[], datetime] = lambda: datetime.now(UTC)
     ) -> None:
         super().__init__()
-        self.theme = DARK if self.current_theme.dark else LIGHT  # TEXTUAL_THEME can ask for light
         self._project, self._now = project, now
         self.board = read_board(project, now())
         self._main = BoardScreen(project, self.board)

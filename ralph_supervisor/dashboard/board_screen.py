@@ -5,12 +5,12 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
-from textual.widgets import Footer
 
 from ralph_supervisor.dashboard.banner import Banner
 from ralph_supervisor.dashboard.feed import Feed
 from ralph_supervisor.dashboard.health import Health
 from ralph_supervisor.dashboard.help import Help
+from ralph_supervisor.dashboard.key_bar import KeyBar
 from ralph_supervisor.dashboard.limits import Limits
 from ralph_supervisor.dashboard.looks import TONES, WIDE
 from ralph_supervisor.dashboard.plan_list import PlanList
@@ -46,7 +46,7 @@ class BoardScreen(Steering):
         yield self.banner
         yield Horizontal(self.plan, self.feed, self.summary, self._task_pane, id="panes")
         yield Horizontal(*self._panels, id="panels")
-        yield Footer(compact=True)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self.show(self._board)

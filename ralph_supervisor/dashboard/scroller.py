@@ -30,10 +30,11 @@ class Scroller(ScrollView, can_focus=True):
         self.refresh()
 
     def render_line(self, y: int) -> Strip:
-        index = self.scroll_offset.y + y
-        row = self.row(index, self.width) if index < self.virtual_size.height else Content()
-        row = row.truncate(self.width, ellipsis=True, pad=True)
-        return Visual.to_strips(self, row, self.width, 1, self.visual_style)[0]
+        index, width = self.scroll_offset.y + y, self.width
+        if index >= self.virtual_size.height:
+            return Strip.blank(width, self.rich_style)
+        row = self.row(index, width).truncate(width, ellipsis=True, pad=True)
+        return Visual.to_strips(self, row, width, 1, self.visual_style)[0]
 
 
 class Prose(Scroller):

@@ -5,8 +5,8 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
-from textual.widgets import Footer
 
+from ralph_supervisor.dashboard.key_bar import KeyBar
 from ralph_supervisor.dashboard.looks import TONES
 from ralph_supervisor.dashboard.task_pane import TaskPane
 from ralph_supervisor.plans.model import Task
@@ -23,4 +23,4 @@ class TaskScreen(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield self._pane
-        yield Footer(compact=True)
+        yield KeyBar()
