@@ -86,6 +86,8 @@ def _block(
             left_out.update(source.block(line.key))
         if number not in left_out:
             yield replace(line, text=_shifted(line.text, shift))
+            if closer := source.unclosed.get(number):  # or it would hide the tasks that follow
+                yield Line(_shifted(closer, shift))
 
 
 def _shifted(text: str, shift: int) -> str:

@@ -94,7 +94,7 @@ class PlanFile:
         return with_keys(plan, {str(place): key for place, key in draft.keys.items()})
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=2)
 def _parsed(text: str, path: Path, optional: frozenset[str]) -> Plan:
     """Each task's key is still its place in the file."""
     if path.suffix.lower() == ".json":

@@ -1,5 +1,6 @@
 """Giving each task a key, and knowing it again in the next version of the plan."""
 
+import re
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -96,6 +97,7 @@ class _Matcher:
         self._pair_twins(lambda side, index: side.tasks[index].title)
         self._pair_twins(lambda side, index: side.tasks[index].id)
         self._pair_by_detail()
+        self._pair_with_parts()
         return reworded(self._old.tasks, self._new.tasks, self._pairs)
 
     def _groups(self, signature: Signature) -> list[tuple[list[int], list[int]]]:
@@ -124,6 +126,18 @@ class _Matcher:
                 substance = _substance(self._old.tasks[old[0]])
                 if uses[substance] == 1 and len(substance) >= 4:
                     self._pair(old, new)
+
+    def _pair_with_parts(self) -> None:
+        """A task that was split may live on as its parts' heading, or in their ids (US-2a)."""
+        headings = {task.heading for task in self._old.tasks}
+
+        def whole(side: _Side, index: int) -> str:
+            task = side.tasks[index]
+            if side is self._old:
+                return task.id or ("" if task.title in headings else task.title)
+            return re.sub(r"(?<=\d)(?:[.-]?[A-Za-z]|[.-]\d+)$", "", task.id) or task.heading
+
+        self._pair_twins(whole)
 
 
 def _substance(task: Task) -> frozenset[str]:

@@ -20,7 +20,7 @@ class Sheet:
     def __init__(self, plan: Plan, outline: Outline) -> None:
         self.tasks = {task.key: task for task in plan.tasks}
         self.boxes = dict(zip(self.tasks, outline.boxes, strict=True))
-        self.headings = outline.headings
+        self.headings, self.unclosed = outline.headings, outline.unclosed
         self._bom = BOM if plan.text.startswith(BOM) else ""
         keys = {box.line: key for key, box in self.boxes.items()}
         owners = {n: key for key, box in self.boxes.items() for n in range(box.line, box.end)}

@@ -66,9 +66,10 @@ def _decoded(text: str, path: Path) -> object:
     try:
         return json.loads(text.removeprefix(BOM))
     except json.JSONDecodeError as error:
-        problem = f"line {error.lineno} is not valid JSON ({error.msg.removesuffix(' at')})"
+        cause = error.msg.removesuffix(" at")
         raise RalphError(
-            f"{path}: {problem}. Look at column {error.colno}, or just before."
+            f"{path}: line {error.lineno} is not valid JSON ({cause} at column {error.colno}). "
+            "Look there for a missing comma, quote or bracket, a comma too many, or a comment."
         ) from None
     except (RecursionError, ValueError):
         raise RalphError(f"{path}: has a value too deep or too long to read. Remove it.") from None

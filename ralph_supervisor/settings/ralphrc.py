@@ -1,5 +1,6 @@
 """Reading .ralphrc: what a shell would assign, without running anything."""
 
+import os
 import re
 from collections import ChainMap
 from collections.abc import Mapping
@@ -27,6 +28,10 @@ def parse(text: str, path: Path, environment: Mapping[str, str]) -> dict[str, As
     """The last assignment to each key. `$NAME` is an earlier key, else from `environment`."""
     text = re.sub(r"\r\n?", "\n", text.removeprefix(BOM))
     return _Reader(text, path, environment).assignments()
+
+
+def _home() -> str:
+    return os.path.expanduser("~")  # noqa: PTH111 (Path.home raises for a user without one)
 
 
 class _Reader:
@@ -80,16 +85,18 @@ class _Reader:
         while self._at < len(self._text) and self._text[self._at] not in ends:
             may_be_home = not quoted and (not parts or self._text[self._at - 1] == ":")
             at_home = may_be_home and self._take(rf"~(?=[/:{ends}]|\Z)")
-            parts.append(str(Path.home()) if at_home else self._part(ends, quoted))
+            parts.append(_home() if at_home else self._part(ends, quoted))
         return "".join(parts)
 
     def _part(self, ends: str, quoted: bool) -> str:
-        if literal := self._take(rf"""[^\\$`"':{ends}]+|:""" + "|'" * quoted):
+        if literal := self._take(rf"""[^\\$`"':{ends}]+|:""" + "|'" * (ends == '"')):
             return literal[0]
         if escape := self._take(rf'\\([\\$`"\n{ends}])' if quoted else r"(?s)\\(.)"):
             return escape[1].strip("\n")
         if self._take('"'):
             return self._enclosed('"', quoted=True)
+        if quoted and self._take("'"):  # as in "${A:-'b'}", where the quotes stay
+            return "'" + (self._take(r"""[^'"$`\\}]*'""") or self._unclosed("'"))[0]
         if self._take("'"):
             return (self._take("([^']*)'") or self._unclosed("'"))[1]
         if self._take(r"`|\$\("):

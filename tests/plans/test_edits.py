@@ -126,6 +126,11 @@ def test_putting_back_keeps_the_agents_other_edits():
     assert summarize(plan).done == 2
 
 
+def test_a_fence_left_open_in_a_restored_task_hides_no_other():
+    plan = restored(CHECKLIST, "- [ ] Plot\n```\nsample\n", "- [ ] Export\n")
+    assert plan.text == "- [ ] Export\n- [ ] Plot\n```\nsample\n```\n"
+
+
 @settings(max_examples=400)
 @given(odd_versions(2))
 def test_whatever_was_done_to_a_checklist_every_dropped_task_comes_back(versions):

@@ -82,6 +82,19 @@ def test_a_task_split_into_sub_boxes_stays_the_parent():
     assert CHECKLIST.parse(text, before).tasks[0].key == before.tasks[0].key
 
 
+def test_a_task_may_become_the_heading_of_its_parts():
+    before = CHECKLIST.parse(boxes("Build the API"))
+    after = CHECKLIST.parse("### Build the API\n" + boxes("List users", "Log in"), before)
+    assert dropped(before, after) == []
+
+
+@pytest.mark.parametrize("parts", [("2a", "2b"), ("2.1", "2.2")])
+def test_a_story_may_be_split_under_ids_made_from_its_own(parts):
+    before = PRD.parse(prd(story(2, "Build the API")))
+    after = PRD.parse(prd(*map(story, parts, ("List users", "Log in"))), before)
+    assert dropped(before, after) == []
+
+
 def test_a_task_is_known_by_its_own_detail_under_any_title():
     detail = "  - [{}] Read the station header\n  - [ ] Skip missing heights\n"
     before = CHECKLIST.parse(boxes("Tides") + detail.format(" "))

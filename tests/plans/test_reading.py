@@ -17,6 +17,7 @@ from tests.plans.helpers import CHECKLIST, PRD, prd, story, titles
         "-\t[ ]\tA\n-   [ ]   B  ",
         "- [\u00a0] A\n\u3000-\u00a0[\u3000]\u3000B",
         "- [ ] A\r- [ ] B",
+        "\x1b[32m- [ ] A\x1b[0m\n\u200b- [ ] B",
         "- - [ ] A\n1. * [?] B",
         "- [ ] A\n- [ ]\n- [ ] \n-[ ] no space\n- [a] footnote\n- [ ] B",
         "- [ ] A\n````md\n```\n- [ ] sample\n```\n````\n- [ ] B",
