@@ -14,7 +14,8 @@ class Start(Struct, frozen=True):
 
 
 def in_last_hour(starts: Sequence[Start], now: datetime) -> list[Start]:
-    return [start for start in starts if start.at > now - HOUR]
+    # After the clock is set back, calls lie in the future; they must not hold the run for long.
+    return [start for start in starts if abs(start.at - now) < HOUR]
 
 
 def next_slot(

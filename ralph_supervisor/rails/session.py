@@ -28,7 +28,7 @@ def reason_to_leave(session: Session, now: datetime, rules: Rules) -> str | None
     if session.agent != rules.agent:
         return "another agent is in use"
     if now - session.started >= rules.expiry:
-        return "expired"
+        return "the last one has expired"
     if session.context_tokens > rules.max_tokens:
-        return f"its context passed {rules.max_tokens:,} tokens"
+        return f"the context has passed {rules.max_tokens:,} tokens"
     return None

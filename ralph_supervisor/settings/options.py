@@ -58,3 +58,16 @@ def _refused(flag: str) -> click.Option:
 
 def _name(flag: str) -> str:
     return f"unsupported{flag.replace('-', '_')}"
+
+
+def as_arguments(flags: Mapping[str, str]) -> list[str]:
+    """The command line from which `given_flags` gives these again."""
+    rows = table()
+    return [word for field, value in flags.items() for word in _words(rows[field], value)]
+
+
+def _words(row: Row, value: str) -> list[str]:
+    on, _, off = row.flags.split()[-1].partition("/")
+    if row.kind is not kinds.SWITCH:
+        return [on, value]
+    return [on] if value == "true" else off.split()

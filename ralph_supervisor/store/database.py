@@ -159,6 +159,10 @@ class Store:
     def prompt(self) -> str | None:
         return self._document("prompt", str)
 
+    def proofs(self) -> dict[str, str]:
+        """The tasks' `verify` commands, by key, as they stood when the run began."""
+        return self._document("proofs", dict[str, str]) or {}
+
     def save_run(self, run: Run) -> None:
         run.id = run.id or self._next_id("runs")
         self._connection.execute("REPLACE INTO runs VALUES (?, ?)", (run.id, self._encode(run)))
@@ -180,6 +184,9 @@ class Store:
 
     def save_prompt(self, prompt: str) -> None:
         self._save_document("prompt", prompt)
+
+    def save_proofs(self, proofs: dict[str, str]) -> None:
+        self._save_document("proofs", proofs)
 
     def commit(self) -> None:
         self._connection.commit()

@@ -9,7 +9,10 @@ from ralph_supervisor.agents.events import Refusal
 from ralph_supervisor.checks.model import Check, CheckResult
 from ralph_supervisor.plans.model import Summary
 from ralph_supervisor.rails.breaker import Breaker, Closed
+from ralph_supervisor.rails.claim import Claim
 from ralph_supervisor.rails.ending import End
+from ralph_supervisor.rails.exit_gate import MAX_CLOSING_CALLS
+from ralph_supervisor.rails.permit import Caps
 from ralph_supervisor.rails.quota import Quota
 from ralph_supervisor.rails.session import Session
 from ralph_supervisor.rails.verdict import Tally
@@ -45,6 +48,9 @@ class TaskRecord(Struct, kw_only=True, omit_defaults=True):
     last_words: str = ""  # how the agent summed up its last attempt
     flags: list[str] = []  # for a person's eyes
     refused: list[str] = []  # rules that would have allowed what it was refused
+    steps: list[str] = []  # the boxes under it that it has ticked
+    excused: bool = False  # an earlier call may have done its work, so a bare tick will do
+    used_browser: bool = False
     spans: list[Span] = []
     commits: list[str] = []
     files: list[FileStat] = []
@@ -105,16 +111,6 @@ class TimeSpent(Struct):
     waiting: float = 0.0
 
 
-class Caps(Struct, frozen=True):
-    """0 and None mean no cap."""
-
-    calls_per_hour: int
-    tokens_per_hour: int = 0
-    iterations: int = 0
-    cost_usd: float = 0.0
-    deadline: datetime | None = None
-
-
 class Run(Struct, kw_only=True):
     id: int = 0
     started: datetime
@@ -139,7 +135,33 @@ class Run(Struct, kw_only=True):
     notices: list[str] = []  # what a person should know, such as how to get wiped work back
     problems: list[Problem] = []  # the latest few
     start: Snapshot | None = None
-    checks_known: list[Check] = []
+    worktree: bool = False  # the night is on a branch of its own; the user's plan is not ticked
+    from_prompt: bool = False  # the plan had no task at the start
+    claim: Claim = Claim()  # the agent's latest
+    closing_calls_left: int = MAX_CLOSING_CALLS
+    reached_service: bool = False
+    allowed: list[str] = []  # by `ralph allow`
+    standing_rules: list[str] = []  # by `ralph say --keep`
+
+
+class Bookmark(Struct, frozen=True, kw_only=True):
+    """Where the work stood at the last verdict."""
+
+    worktree: str | None  # where, if not in the project itself
+    snapshot: Snapshot
+    results: tuple[CheckResult, ...]
+    baseline: tuple[CheckResult, ...]  # the checks before the current task
+    ignored: tuple[Check, ...]  # a typecheck or lint that failed from the start
+    generated: frozenset[str]  # what the checks write
+    task: str | None
+
+
+class InFlight(Struct, frozen=True):
+    """A call that has not been judged. The bookmark and the stored plan are from before it."""
+
+    stream: str
+    prompt_file: str | None  # relative to the project
+    ended: float | None = None  # what changed after this instant was not the call's doing
 
 
 class Memory(Struct, kw_only=True):
@@ -147,3 +169,7 @@ class Memory(Struct, kw_only=True):
 
     breaker: Breaker = Closed()
     session: Session | None = None
+    bookmark: Bookmark | None = None
+    in_flight: InFlight | None = None
+    messages: list[str] = []  # by `ralph say`, until a call has heard them
+    complaints: dict[str, str] = {}  # by `ralph reopen`, until the task is accepted again

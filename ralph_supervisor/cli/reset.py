@@ -1,0 +1,23 @@
+"""`ralph --reset-session` and `ralph --reset-circuit`."""
+
+import click
+
+from ralph_supervisor.project import Project
+from ralph_supervisor.rails.breaker import Closed
+from ralph_supervisor.store.database import has_store, open_store
+from ralph_supervisor.store.lock import holding
+from ralph_supervisor.views.files import ViewFiles
+
+
+def reset(project: Project, circuit: bool) -> None:
+    if has_store(project.state_dir):
+        with holding(project), open_store(project.state_dir) as store:
+            memory = store.memory()
+            memory.session = None
+            if circuit:
+                memory.breaker = Closed()
+            store.save_memory(memory)
+            store.commit()
+            ViewFiles(project).refresh(store)
+    closed = "The circuit breaker is closed. " if circuit else ""
+    click.echo(f"{closed}The next call starts a fresh session.")

@@ -1,0 +1,88 @@
+"""Ending a run, however it ends: say why, save, and remove what it set up."""
+
+import errno
+import os
+import sqlite3
+from asyncio import to_thread
+from collections.abc import Awaitable
+from contextlib import suppress
+from pathlib import Path
+
+from ralph_supervisor.errors import RalphError
+from ralph_supervisor.project import Project
+from ralph_supervisor.rails.breaker import Closed
+from ralph_supervisor.rails.ending import End, Reason
+from ralph_supervisor.run.journal import Level, print_line
+from ralph_supervisor.run.log_files import prune_logs
+from ralph_supervisor.run.night import Night
+from ralph_supervisor.run.steering import Aborted
+from ralph_supervisor.text import one_line
+from ralph_supervisor.views.status import morning
+from ralph_supervisor.workspace import worktrees
+
+_ROOM = 512 * 1024
+_LEVELS: dict[str, Level] = {"completed": "success", "stopped": "warning", "halted": "error"}
+_TROUBLE = (RalphError, OSError, sqlite3.Error)
+
+
+def reserve_room(project: Project) -> None:
+    """Space to give back when the disk is full, so that the run can still record why it ended."""
+    _ballast(project).write_bytes(os.urandom(_ROOM))  # zeros may take no space
+
+
+async def until_end(night: Night, work: Awaitable[End]) -> End:
+    try:
+        return await work
+    except Aborted:
+        return night.steering.end or End(Reason.STOPPED, "Stopped.")
+    except _TROUBLE as error:
+        night.ledger.store.rollback()
+        return End(Reason.ERROR, _explain(error))
+
+
+async def finish(night: Night, end: End) -> End:
+    _ballast(night.project).unlink(missing_ok=True)
+    run, home = night.run, night.home
+    if end.exit_code == 0:
+        night.memory.breaker, home.session = Closed(), None
+    with suppress(*_TROUBLE):
+        if home.record and home.record.spans and not night.memory.in_flight:
+            # The last commit may still hold a tick that was refused.
+            await home.commit_plan(one_line(f"Not done yet: {home.record.title}"))
+        await put_away(night)
+    run.phase, run.assignments = end, {}
+    night.log(_LEVELS[end.status], f"run.{end.status}", f"{end.message} [{end.reason}]")
+    run.problems = run.problems if end.exit_code == 0 else run.problems[:-1]
+    try:
+        night.save()
+    except _TROUBLE as error:
+        raise RalphError(f"The end of the run could not be saved. {_explain(error)}") from error
+    night.ledger.announce()
+    night.notify()
+    prune_logs(night.project.logs_dir)
+    print_line(f"\n{morning(night.project, night.ledger.store)}")
+    return end
+
+
+async def put_away(night: Night) -> None:
+    """Remove the worktrees, but for one whose last call the next start has to judge."""
+    prune_logs(night.project.state_dir / "logs", kept=10)
+    if night.settings.parallel > 1 or night.settings.worktree:
+        while night.lanes:
+            if sentence := await to_thread(worktrees.remove, night.lanes.pop().workspace):
+                night.notice("worktree.removed", sentence)
+        if not night.memory.in_flight:
+            for sentence in await to_thread(worktrees.clean_up, night.project):
+                night.notice("worktree.removed", sentence)
+
+
+def _explain(error: Exception) -> str:
+    text = one_line(str(error), 500)
+    no_space = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+    if no_space or any(words in text for words in ("No space left", "disk is full", "Out of disk")):
+        return f"The disk is full ({text}). Free some space; no work is lost."
+    return text if isinstance(error, RalphError) else f"Ralph cannot go on: {text}."
+
+
+def _ballast(project: Project) -> Path:
+    return project.state_dir / "ballast"

@@ -1,0 +1,141 @@
+"""Everything that one run works with."""
+
+import asyncio
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import partial
+from pathlib import Path
+
+from ralph_supervisor.agents.base import Agent
+from ralph_supervisor.checks.model import Check, CheckResult
+from ralph_supervisor.checks.runner import run_check
+from ralph_supervisor.masking import Mask
+from ralph_supervisor.plans.model import Task
+from ralph_supervisor.project import Project
+from ralph_supervisor.rails import breaker
+from ralph_supervisor.rails.backoff import Backoff
+from ralph_supervisor.run.checker import Checker
+from ralph_supervisor.run.clock import Clock
+from ralph_supervisor.run.journal import Journal, Level
+from ralph_supervisor.run.ledger import Ledger
+from ralph_supervisor.run.log_files import log_path
+from ralph_supervisor.run.notify import Notifier
+from ralph_supervisor.run.papers import Papers
+from ralph_supervisor.run.site import Site
+from ralph_supervisor.run.steering import Steering
+from ralph_supervisor.settings.table import Settings
+from ralph_supervisor.store.accounts import QuotaFile
+from ralph_supervisor.store.records import Memory, Problem, Run, TaskRecord
+from ralph_supervisor.text import one_line
+from ralph_supervisor.views.files import ViewFiles
+from ralph_supervisor.views.status import headline
+from ralph_supervisor.workspace.sandbox import Sandbox
+from ralph_supervisor.workspace.tree import Workspace
+
+_MOST_PROBLEMS = 10
+_MOST_NOTICES = 50
+
+
+@dataclass(kw_only=True)
+class Night:
+    project: Project
+    settings: Settings
+    mask: Mask
+    agent: Agent
+    sandbox: Sandbox | None
+    quota: QuotaFile
+    clock: Clock
+    journal: Journal
+    ledger: Ledger
+    views: ViewFiles
+    notifier: Notifier
+    steering: Steering
+    home: Site = field(init=False)  # where accepted work ends up
+    home_lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # lanes land one at a time
+    lanes: list[Site] = field(default_factory=list)  # with --parallel
+    backoff: Backoff | None = None
+    announced_wait: datetime | None = None  # the end of the last wait that was notified
+    begun: bool = False  # the start was not refused
+    proven: tuple[str, int] | None = None  # the tree and the number of proofs that last passed
+
+    @property
+    def run(self) -> Run:
+        return self.ledger.run
+
+    @property
+    def memory(self) -> Memory:
+        return self.ledger.memory
+
+    @property
+    def sites(self) -> list[Site]:
+        return [self.home, *self.lanes]
+
+    @property
+    def in_hand(self) -> dict[str, TaskRecord]:
+        return {site.record.key: site.record for site in self.sites if site.record}
+
+    @property
+    def plan_file(self) -> Path:
+        """The user's own copy, even when the night works on another."""
+        return self.project.root / self.run.plan_file
+
+    @property
+    def breaker_rules(self) -> breaker.Rules:
+        settings = self.settings
+        return breaker.Rules(
+            settings.no_progress_threshold,
+            settings.same_error_threshold,
+            settings.output_decline_percent,
+            timedelta(minutes=settings.cooldown_minutes),
+        )
+
+    def record_of(self, task: Task) -> TaskRecord:
+        return self.in_hand.get(task.key) or self.ledger.record(task.key, task.name)
+
+    def save(self) -> None:
+        self.ledger.save(None if self.memory.in_flight else self.home)
+
+    async def open_site(self, number: int, workspace: Workspace, papers: Papers) -> Site:
+        run_here = partial(self.run_check, workspace.root)
+        checker = Checker(workspace.root, self.settings.check_command, run_here)
+        return Site(number, workspace, papers, checker, await asyncio.to_thread(workspace.snapshot))
+
+    async def run_check(self, root: Path, check: Check) -> CheckResult:
+        # The agent must be able to read the output, but a start that is refused leaves no trace.
+        logs = root / ".ralph/logs" if self.begun else self.project.state_dir / "logs"
+        result = await run_check(
+            check,
+            root,
+            timeout=self.settings.check_timeout_minutes * 60,
+            stop=self.steering.abort,
+            log=log_path(logs, "check", self.clock.now()),
+            mask=self.mask,
+            confine=self.sandbox.confine if self.sandbox else None,
+        )
+        if self.sandbox:
+            self.sandbox.tidy(root)
+        self.run.time_spent.checks += result.seconds
+        self.steering.check()
+        return result
+
+    def reread(self, site: Site) -> None:
+        for sentence in site.papers.reread(self.project.logs_dir):
+            self.notice("file.restored", sentence, site)
+            site.remarks.append(sentence)
+
+    def log(self, level: Level, event: str, message: str, site: Site | None = None) -> None:
+        self.journal.log(level, event, message, site.number if site else 0)
+        if level in ("warning", "error"):
+            problem = Problem(self.clock.now(), one_line(self.mask(message), 300))
+            self.run.problems = [*self.run.problems, problem][-_MOST_PROBLEMS:]
+
+    def notice(self, event: str, message: str, site: Site | None = None) -> None:
+        """Something for the morning report as well as the log."""
+        self.log("warning", event, message, site)
+        message = one_line(message, 1000)
+        if message not in self.run.notices and len(self.run.notices) < _MOST_NOTICES:
+            self.run.notices.append(message)
+
+    def notify(self) -> None:
+        if self.settings.notify or self.settings.notify_urls:
+            self.notifier.send(*headline(self.project, self.ledger.store))

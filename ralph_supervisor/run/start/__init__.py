@@ -1,0 +1,1 @@
+"""All that comes before the first call: refusals, recovery and the opening lines."""

@@ -1,0 +1,1 @@
+"""One task's life: assigned, attempted, judged, and accepted or parked."""

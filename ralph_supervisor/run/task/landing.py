@@ -1,0 +1,68 @@
+"""--parallel: bringing a lane's work home, one task at a time, when the merged tree passes."""
+
+from asyncio import to_thread
+
+from ralph_supervisor.plans.model import Mark, Plan
+from ralph_supervisor.plans.queries import with_descendants
+from ralph_supervisor.rails.verdict import Accept, Reject, Verdict, within_limits
+from ralph_supervisor.run.night import Night
+from ralph_supervisor.run.site import Site
+from ralph_supervisor.run.task.accepting import accept, subject
+from ralph_supervisor.run.task.prompt import failures
+from ralph_supervisor.store.records import TaskRecord
+from ralph_supervisor.text import listed
+from ralph_supervisor.workspace import worktrees
+
+
+async def share_plan_edits(night: Night, lane: Site, before: Plan) -> None:
+    """New tasks and notes reach the home plan at once; marks wait until the work lands."""
+    async with night.home_lock:
+        night.reread(night.home)
+        papers = night.home.papers
+        papers.replace(papers.file.with_edits(papers.plan, before, lane.papers.plan))
+
+
+async def land(night: Night, lane: Site, record: TaskRecord, reviewed: bool) -> Verdict:
+    home = night.home
+    done = [t.key for t in with_descendants(lane.papers.plan, [record.key]) if t.mark == Mark.DONE]
+    async with night.home_lock:
+        if problem := await _merge(night, lane, record):
+            record.feedback = problem
+            return within_limits(record.tally, Reject())
+        night.reread(home)
+        home.papers.mark(done, Mark.DONE)
+        landed = await to_thread(
+            worktrees.land, lane.workspace, record.spans[0], home.workspace, subject(home, record)
+        )
+        record.spans, home.snapshot = [landed], landed.after
+        home.checker.results = lane.checker.results
+        home.checker.settle()
+        await accept(night, lane, record, reviewed)
+    return Accept()
+
+
+async def _merge(night: Night, lane: Site, record: TaskRecord) -> str | None:
+    """Put the task on top of what has landed meanwhile. Returns what is wrong with it there."""
+    home = night.home
+    home.stale = True
+    await home.catch_up()
+    night.reread(home)
+    rebased = await to_thread(worktrees.rebase, lane.workspace, record.spans, home.workspace)
+    record.spans, lane.snapshot = [rebased.span], rebased.span.after
+    lane.papers.plan, lane.checker.baseline = home.papers.plan, home.checker.results
+    if rebased.conflicts:
+        record.excused = True  # what it wanted may have landed with the other task
+        return (
+            f"Other work landed first, with conflicts in {listed(rebased.conflicts)}.\n"
+            f"Those files now hold that work; `git show {rebased.attempt}` shows yours. "
+            "Make your change again on top of it, and tick the task."
+        )
+    if not rebased.moved:
+        return None
+    await lane.checker.run()
+    if failing := await lane.failures_of(record, night.ledger.proofs.get(record.key)):
+        return (
+            "Other work landed first, and together with this task it fails the checks.\n"
+            f"The files now hold both. Fix the cause, and tick the task.\n\n{failures(failing)}"
+        )
+    return None
