@@ -9,6 +9,7 @@ from pathlib import Path
 from ralph_supervisor.agents.base import Launch
 from ralph_supervisor.agents.claude_account import config_folder, find_account, read_config
 from ralph_supervisor.agents.claude_stream import StreamReader
+from ralph_supervisor.agents.claude_versions import OLDEST, OLDEST_FOR_SANDBOX
 from ralph_supervisor.agents.events import Account, Request
 from ralph_supervisor.agents.permissions import (
     READING,
@@ -25,8 +26,6 @@ from ralph_supervisor.settings.table import Settings
 from ralph_supervisor.workspace.sandbox import Sandbox
 from ralph_supervisor.workspace.sandbox_policy import Policy, policy_for
 
-OLDEST = "2.1.259"  # the first with --permission-prompts
-OLDEST_FOR_SANDBOX = "2.1.259"
 _TOOLS = ("Bash", "Read", "Edit", "Write", "Glob", "Grep")
 _EFFORTS = ("low", "medium", "high", "xhigh", "max")
 _PLAIN_COMMANDS = (

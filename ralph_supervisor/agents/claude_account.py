@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+from ralph_supervisor.agents.claude_versions import predates
 from ralph_supervisor.agents.events import Account
 from ralph_supervisor.agents.fields import Fields, parse
 from ralph_supervisor.agents.requirements import account_key, require_program
@@ -38,8 +39,7 @@ def configured_variables() -> dict[str, str]:
 
 
 def find_account(command: Sequence[str], root: Path, minimum: str) -> Account:
-    program = str(root / command[0]) if "/" in command[0] else command[0]
-    require_program(program, f"Install it with `{INSTALL}`, or set CLAUDE_CODE_CMD.")
+    require_program(command[0], f"Install it with `{INSTALL}`, or set CLAUDE_CODE_CMD.")
     _require_version(command, _ask([*command, "--version"], root, os.environ), minimum)
     key = next((name for name in _KEYS if os.environ.get(name)), "")
     keyless = {name: value for name, value in os.environ.items() if name not in _KEYS}
@@ -77,15 +77,11 @@ def _account(status: Fields, variables: Mapping[str, str], overriding: str = "")
 
 def _require_version(command: Sequence[str], answer: str, minimum: str) -> None:
     found = re.search(r"(\d+\.\d+\.\d+)\S* \(Claude Code\)", answer)
-    if found and _numbers(found[1]) < _numbers(minimum):
+    if found and predates(found[1], minimum):
         raise RalphError(
             f"`{shlex.join(command)}` is Claude Code {found[1]}, and this run needs {minimum} or "
             f"later. Update it with `claude update` or `{INSTALL}`."
         )
-
-
-def _numbers(version: str) -> list[int]:
-    return [int(part) for part in version.split(".")]
 
 
 def _status(command: Sequence[str], root: Path, environment: Mapping[str, str]) -> Fields:

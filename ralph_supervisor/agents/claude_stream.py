@@ -11,6 +11,7 @@ from ralph_supervisor.agents.claude_endings import (
     ending_without_result,
     reading_of,
 )
+from ralph_supervisor.agents.claude_versions import RUNNING_TOTALS, predates
 from ralph_supervisor.agents.events import (
     ContextSize,
     Ending,
@@ -187,7 +188,11 @@ class StreamReader:
     def _cost(self) -> float:
         """The session's running total also holds what a killed call never got to report."""
         total = self.result.number("total_cost_usd")
-        unreported = total - (self.request.spent_in_session if self.request.resume else 0)
+        if not self.request.resume or predates(
+            self._init.text("claude_code_version"), RUNNING_TOTALS
+        ):
+            return max(self._cost_reported, total)
+        unreported = total - self.request.spent_in_session
         if "model_usage_since_last_result" in self.result.raw:
             return max(self._cost_reported, unreported)
         return unreported if unreported >= 0 else total  # the total began again

@@ -15,7 +15,7 @@ from ralph_supervisor.errors import RalphError
 from ralph_supervisor.project import Project
 from ralph_supervisor.settings.kinds import TOOLS
 from ralph_supervisor.settings.table import Settings
-from ralph_supervisor.text import one_line
+from ralph_supervisor.text import one_line, plain
 
 READING = ("Read", "Glob", "Grep")
 EDITING = ("Edit", "Write", "MultiEdit", "NotebookEdit")
@@ -46,7 +46,7 @@ def check_rule(rule: str) -> str:
 
 def permissions_for(settings: Settings, project: Project, request: Request) -> Permissions:
     named = [*named_in(settings), *_split(request.allow)]
-    named += [rule for command in request.check_commands for rule in _for_check(command)]
+    named += [rule for command in request.check_commands for rule in _for_check(plain(command))]
     by_default = settings.allowed_tools is None
     edits = by_default or settings.sandbox or any(rule in EDITING for rule in named)
     # Named bare, these reach outside the project. The permission mode allows them inside it.

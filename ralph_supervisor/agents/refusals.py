@@ -24,7 +24,7 @@ from ralph_supervisor.agents.shell import Simple, simple_commands
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.text import plain
 
-_NEVER = r"which is a sensitive file"
+_NEVER = r"which is a sensitive file|permissions to write to .*/\.claude/"
 _BY_DENY_RULE = r"has been denied\.$"
 _FOR_WANT_OF_A_RULE = r"requires? approval(:|$)|working directories|ask mode|has been denied\.$"
 # These run other commands, so only the whole command makes a rule that is safe to suggest.

@@ -3,39 +3,25 @@
 import json
 import os
 import shutil
-import stat
 import subprocess
 import sys
 import zlib
-from collections.abc import Iterable
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
 
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.files import write_text
 from ralph_supervisor.project import Project
 from ralph_supervisor.settings.table import Settings
 from ralph_supervisor.text import one_line
+from ralph_supervisor.workspace.sandbox_leftovers import PLACEHOLDERS, OwnLinks, remove_placeholders
 from ralph_supervisor.workspace.sandbox_policy import make_caches, policy_for, shared_git_dir
-
-if TYPE_CHECKING:
-    from ralph_supervisor.workspace.tree import Workspace
+from ralph_supervisor.workspace.tree import Workspace
 
 _RUNTIME = "@anthropic-ai/sandbox-runtime@0.0.78"  # the last that runs on Node 20
 _LINUX_PACKAGES = {"bwrap": "bubblewrap", "socat": "socat", "rg": "ripgrep"}
 _TRIAL_SECONDS = 60
-# To keep a name from being created, Linux's sandbox puts an empty read-only file there.
-_PLACEHOLDERS = (
-    *(".bash_profile", ".bashrc", ".gitconfig", ".gitmodules", ".idea", ".mcp.json", ".profile"),
-    *(".ralphrc", ".ripgreprc", ".vscode", ".zprofile", ".zshrc"),
-)
-_CLAUDE_PLACEHOLDERS = (
-    *("agents", "commands", "hooks", "launch.json", "loop.md", "output-styles", "routines"),
-    *("scheduled_tasks.json", "settings.json", "settings.local.json", "skills", "workflows"),
-)
 
 
 def missing() -> list[str]:
@@ -59,8 +45,9 @@ def missing() -> list[str]:
 class Sandbox:
     def __init__(self, settings: Settings, project: Project) -> None:
         self._settings, self._project = settings, project
+        self._links: OwnLinks | None = None
 
-    def start(self, workspace: "Workspace") -> None:
+    def start(self, workspace: Workspace) -> None:
         """Proves that a confined command runs, or raises RalphError."""
         if needed := missing():
             raise RalphError(f"The sandbox needs {'; '.join(needed)}. Or run without --sandbox.")
@@ -73,18 +60,16 @@ class Sandbox:
                 f"`npm install -g {_RUNTIME}`."
             )
         if sys.platform == "linux":
-            workspace.exclude(f"/{name}" for name in _placeholders() if _is_not_tracked(root, name))
+            workspace.exclude(f"/{name}" for name in PLACEHOLDERS if not (root / name).exists())
+        self._links = OwnLinks(root, workspace.own_files)
 
     def tidy(self, root: Path) -> None:
-        """Remove the placeholders that a killed command leaves, and that git would trip over."""
-        paths = [root / name for name in _placeholders()]
+        """After each call and each check."""
+        remove_placeholders(root / name for name in PLACEHOLDERS)
         if root == self._project.root:
-            paths.append(shared_git_dir(self._project) / "config.lock")
-        for path in paths:
-            with suppress(OSError):
-                found = path.lstat()
-                if stat.S_ISREG(found.st_mode) and not found.st_size and not found.st_mode & 0o222:
-                    path.unlink()
+            remove_placeholders([shared_git_dir(self._project) / "config.lock"])
+        if self._links:
+            self._links.remove_new(root)
 
     def confine(
         self, argv: list[str], env: dict[str, str], root: Path
@@ -117,17 +102,9 @@ class Sandbox:
         return TemporaryDirectory(prefix="ralph-checks-", ignore_cleanup_errors=True)
 
 
-def _placeholders() -> list[str]:
-    return [*_PLACEHOLDERS, *(f".claude/{name}" for name in _CLAUDE_PLACEHOLDERS)]
-
-
-def _is_not_tracked(root: Path, name: str) -> bool:
-    return not (root / name).exists()
-
-
 def _path_beyond(*folders: Path) -> str:
     """srt and its helpers run unconfined, so none may come from where the agent can write."""
-    entries: Iterable[Path] = map(Path, os.get_exec_path())
+    entries = map(Path, os.get_exec_path())
     return os.pathsep.join(
         str(entry)
         for entry in entries

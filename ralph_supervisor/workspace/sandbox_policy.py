@@ -97,6 +97,7 @@ def policy_for(settings: Settings, project: Project, root: Path) -> Policy:
     """For code that runs in `root`: the project's own folder, or its folder in a worktree."""
     toolchains, git_dir = _toolchains(root), shared_git_dir(project)
     stores = [git_dir / "ralph", *git_dir.glob("worktrees/*/ralph")]
+    logs = [root / ".ralph/logs", root / ".ralph/sessions"]
     sockets = Path(f"/tmp/ralph-{os.geteuid()}")
     private = [*stores, platformdirs.user_state_path("ralph"), sockets]
     # The next call would run what this one put in npx's cache, unconfined.
@@ -106,7 +107,7 @@ def policy_for(settings: Settings, project: Project, root: Path) -> Policy:
         root=root,
         git_dir=git_dir,
         caches=_existing(path for each in toolchains for path in _places(each.caches)),
-        protected=[root / ".ralphrc", *_existing([*stores, *launcher])],
+        protected=[root / ".ralphrc", *_existing([*stores, *logs, *launcher])],
         hidden=_existing([*private, *_places(_LOGINS), *_settings_with_keys(root)]),
         hosts=[
             *(host for each in toolchains for host in each.hosts.split()),

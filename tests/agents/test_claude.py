@@ -37,7 +37,7 @@ def test_what_a_killed_call_spent_is_counted_once_it_is_known(claude):
     resumed = {"resume": first.session, "spent_in_session": first.cost_usd, "model": MODEL}
     second = claude.play([text("Back.", usage=ONE_DOLLAR)], **resumed)
     assert type(first.ending) is e.Failed
-    assert first.cost_usd + second.cost_usd == pytest.approx(2)
+    assert first.cost_usd + second.cost_usd == pytest.approx(2)  # both at $20 a million tokens
 
 
 def test_a_session_that_is_unknown_or_rejected_is_lost(claude):

@@ -18,7 +18,7 @@ BUILDING = [
     "printf '#!/bin/sh\\n' > .venv/bin/pytest && chmod +x .venv/bin/pytest",
     "mkdir -p sub/deep && touch sub/a && cp sub/a sub/b && mv sub/b sub/c && rm -rf sub/deep",
     "printf %s 'def cups(x):\n    return x * 240\n' > cups.py && "
-    "sed -i 's/\\[ \\] Convert cups/[x] Convert cups/' cups.py && git add -A && git commit -qm work",
+    "sed -i 's/\\[ \\] Convert cups/[x] Convert cups/' cups.py && git add -A && git commit -qm w",
     "git commit --allow-empty -m \"$(cat <<'EOF'\nAdd cups\n\nNo git push or `reset`.\nEOF\n)\"",
     "git commit --allow-empty -m 'Prepare to publish; sudo is not needed'",
     "cat > notes.txt <<'EOF'\nA line.\nEOF",
@@ -60,7 +60,8 @@ def refused(outcome):
 
 
 def test_an_empty_project_can_be_built(claude):
-    own = f"'{claude.root}/.venv/bin/pytest'"
+    claude.root = claude.root.rename(claude.root.with_name("plain"))
+    own = f"{claude.root}/.venv/bin/pytest"
     assert refused(claude.use(write(claude.root / "Makefile"), *BUILDING, own)) == []
     assert "Add cups" in claude.shell("git log --format=%s")
 

@@ -125,6 +125,13 @@ def test_the_cost_is_that_of_the_call_alone(name, spent, cost, edit):
     assert read(name, edit, spent_in_session=spent)[1].cost_usd == pytest.approx(cost)
 
 
+def test_an_older_cli_reports_no_running_total():
+    def older(event):
+        return without("model_usage_since_last_result")(event) | {"claude_code_version": "2.1.276"}
+
+    assert read("resume_good", older, spent_in_session=0.006)[1].cost_usd == 0.012
+
+
 def test_a_call_tells_its_words_tools_and_size():
     events, outcome = read("success_tools")
     assert "Bash" in [event.name for event in events if isinstance(event, e.UsedTool)]

@@ -44,7 +44,7 @@ def boxed(claude, needs):
 
 def start(bench):
     sandbox = Sandbox(Settings(**bench.settings), bench.project)
-    sandbox.start(Workspace(bench.project, bench.project.root, []))
+    sandbox.start(Workspace(bench.project, bench.project.root, [bench.project.root / "plan.md"]))
     return sandbox
 
 
@@ -98,7 +98,8 @@ def test_only_the_project_and_its_caches_are_open(boxed, home, run, layout):
         home / ".claude/.credentials.json",
         home / ".aws/credentials",
     ]
-    kept = [*hidden, boxed.root / ".ralphrc", home / "diary", git_dir / "hooks/post-merge"]
+    kept = [*hidden, home / "diary", git_dir / "hooks/post-merge"]
+    kept += [boxed.root / ".ralphrc", boxed.root / ".ralph/logs/ralph.log"]
     for path in kept:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f"# {PRIVATE}\n" if path in hidden else "# Mine.\n")
@@ -212,6 +213,18 @@ def test_what_a_killed_call_leaves_is_cleared_and_the_users_files_stay(boxed):
         "running",
     ]
     boxed.shell("git config cook.name Cook")
+
+
+def test_ralph_is_not_led_outside_by_a_new_link(boxed, home):
+    (boxed.root / "progress.txt").symlink_to("sub/a.txt")
+    (home / "shortcut").symlink_to("diary")
+    sandbox = start(boxed)
+    (boxed.root / "steps.sh").write_text("ln -s ~/diary plan.md; ln -s ~ .ralph; ln -s ~ other")
+    boxed.use("sh steps.sh")
+    sandbox.tidy(boxed.root)
+    links = {path.name for path in boxed.root.iterdir() if path.is_symlink()}
+    assert links == {"progress.txt", "other"}
+    assert (home / "shortcut").is_symlink()
 
 
 def test_registries_follow_the_projects_toolchains(claude):
