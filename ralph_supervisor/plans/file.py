@@ -45,7 +45,8 @@ class PlanFile:
     def with_restored(self, plan: Plan, previous: Plan, keys: Iterable[str]) -> Plan:
         """Puts back, as required tasks, these tasks of `previous` and what was under them."""
         owed = list(filter(queries.is_owed, queries.with_descendants(previous, keys)))
-        wanted = {task.key for task in owed}
+        if not (wanted := {task.key for task in owed}):
+            return plan
         if plan.kind == "prd":
             return self._finished(story_edits.with_restored(plan, previous, wanted))
         plan = self._with_boxes_back(plan, previous, wanted)

@@ -16,18 +16,15 @@ Signature = Callable[["_Side", int], Hashable]
 def with_keys(plan: Plan, kept: Mapping[str, str], retired: Iterable[Task] = ()) -> Plan:
     """Renames the keys by `kept`. Other tasks get new ones, unlike any of the `retired` tasks."""
     taken = {task.key for task in retired} | set(kept.values())
-    given: set[str] = set()
     uses: Counter[str] = Counter()
     keys = {}
     for task in plan.tasks:
-        key = kept.get(task.key)
-        if key is None or key in given:
+        if not (key := kept.get(task.key)):
             key = stem = task.id or f"{zlib.crc32(task.title.encode()):08x}"
             while key in taken:
                 uses[stem] += 1
                 key = f"{stem}-{uses[stem] + 1}"
             taken.add(key)
-        given.add(key)
         keys[task.key] = key
     return replace(plan, tasks=tuple(_renamed(task, keys) for task in plan.tasks))
 

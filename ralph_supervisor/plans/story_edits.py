@@ -104,14 +104,14 @@ def _carried(text: str, before: str, after: str) -> str:
 
 
 def _ids(plan: Plan, source: Plan, added: Collection[str]) -> dict[str, str]:
-    """Ids of `source` that are different in `plan`: it may have renumbered, or used them too."""
+    """Ids of `source` that are different in `plan`: changed, removed, or used by another story."""
     current = {task.key: task.id for task in plan.tasks}
     taken = {task.id for task in (*plan.tasks, *source.tasks)}
     in_use = set(current.values())
     ids = {}
     for task in source.tasks:
         if task.key not in added:
-            ids[task.id] = current.get(task.key) or task.id
+            ids[task.id] = current.get(task.key, task.id)
         elif task.id in in_use:
             ids[task.id] = next(new for n in count(2) if (new := f"{task.id}-{n}") not in taken)
     return {old: new for old, new in ids.items() if old and old != new}
@@ -124,7 +124,7 @@ def _renamed(text: str, ids: Mapping[str, str]) -> str:
     for name in stories.DEPENDENCIES:
         needs = stories.texts(story.get(name))
         if any(need in ids for need in needs):
-            text = _with_value(text, name, [ids.get(need, need) for need in needs])
+            text = _with_value(text, name, [new for need in needs if (new := ids.get(need, need))])
     return text
 
 
@@ -140,7 +140,7 @@ def _rebuilt(
     file: _File, changed: Mapping[str, str], source: _File, added: Mapping[str, str]
 ) -> Draft:
     """Each added story goes after the nearest one that it follows in `source`."""
-    following: dict[str | None, list[str]] = defaultdict(list)
+    following: dict[str | None, list[str | None]] = defaultdict(list)
     splices = _replacing(file, changed)
     anchor = None
     for key, span in source.spans.items():
@@ -151,10 +151,10 @@ def _rebuilt(
             else:
                 at, text = file.spans[anchor].end, f",{text}"
             splices.append((at, at, text))
-            following[anchor].append(key)
+            following[anchor].append(None if key in file.spans else key)  # two may share an id
         elif key in file.spans:
             anchor = key
     if following[None] and file.spans:
         splices.append((file.opener + 1, file.opener + 1, ","))
     order = following[None] + [each for key in file.spans for each in (key, *following[key])]
-    return Draft(spliced(file.text, splices), dict(enumerate(order)))
+    return Draft(spliced(file.text, splices), {at: key for at, key in enumerate(order) if key})

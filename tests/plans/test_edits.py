@@ -189,6 +189,7 @@ def test_a_copy_cannot_delete_or_move_tasks():
 def test_carrying_any_edits_over_loses_no_task_and_changes_no_mark(versions):
     home = CHECKLIST.parse(versions[1], CHECKLIST.parse(versions[0]))
     plan = merged(CHECKLIST, *versions)
+    assert len({task.key for task in plan.tasks}) == len(plan.tasks)
     for task in home.tasks:
         now = find(plan, task.key)
         assert now and (now.mark, is_owed(now) or not is_owed(task)) == (task.mark, True)
@@ -206,3 +207,38 @@ def test_stories_that_two_agents_add_under_one_id_are_both_kept():
         story(4, "Receipt", dependsOn=["US-3-2"]),
         story(3, "Log out"),
     ]
+    assert keys(merged(PRD, base, home, lane))["Log out"] == "US-3"
+
+
+@st.composite
+def prds(draw):
+    """Any two of these look like one plan with stories deleted, added and renumbered."""
+    ids = draw(st.lists(st.sampled_from([1, 2, "US-1", "US-2", "US-2-2"]), unique=True))
+    stories = [
+        {
+            "id": each,
+            "title": draw(st.sampled_from(TITLES[:6])),
+            "passes": draw(st.booleans()),
+            "priority": draw(st.integers(1, 2)),
+            "dependsOn": draw(st.lists(st.sampled_from(ids), max_size=1)),
+        }
+        for each in ids
+    ]
+    stories += [
+        {"description": title} for title in draw(st.lists(st.sampled_from(TITLES[:6]), max_size=2))
+    ]
+    return prd(*stories, indent=draw(st.sampled_from([None, 2])))
+
+
+@given(prds(), prds())
+def test_whatever_was_done_to_a_prd_every_dropped_story_comes_back(text, edited):
+    after = PRD.parse(edited, PRD.parse(text))
+    plan = restored(PRD, text, edited)
+    assert [find(plan, task.key) for task in after.tasks] == list(after.tasks)
+
+
+@given(prds(), prds(), prds())
+def test_carrying_any_edits_over_loses_no_story_and_changes_no_mark(base, home, lane):
+    plan = merged(PRD, base, home, lane)
+    for task in PRD.parse(home, PRD.parse(base)).tasks:
+        assert find(plan, task.key).mark == task.mark
