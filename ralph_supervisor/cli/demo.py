@@ -12,13 +12,13 @@ from ralph_supervisor.project import Project
 from ralph_supervisor.text import one_line
 
 _OPENING = """\
-This is a demo with a scripted agent: no model, no account and no cost. The loop, git and the tests
-are real, in a scratch project. The agent will claim to be done while a test fails, and then run out
-of quota.
+This is a demo with a scripted agent: no model is called, and its subscription
+is make-believe. The loop, git and the tests are real, in a scratch project.
+The agent will claim to be done while a test fails, and then run out of quota.
 """
 _CLOSING = """
-That was the scripted agent, and its scratch project is gone. For real work, run `ralph-enable` in a
-project of yours, or `ralph-setup NAME` for a new one."""
+That was the scripted agent, and its scratch project is gone. For real work, run
+`ralph-enable` in a project of yours, or `ralph-setup NAME` for a new one."""
 
 
 @click.command(cls=Command)
