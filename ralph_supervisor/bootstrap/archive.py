@@ -10,8 +10,10 @@ from ralph_supervisor.bootstrap.changes import Changes, unused
 from ralph_supervisor.bootstrap.names import slug
 from ralph_supervisor.files import BOM, read_text, write_text
 from ralph_supervisor.plans.model import Plan
+from ralph_supervisor.project import find_root, layout_at
+from ralph_supervisor.settings.table import Settings
 from ralph_supervisor.text import one_line
-from ralph_supervisor.workspace.git import git
+from ralph_supervisor.workspace.git import git, run_git
 
 _PROGRESS_TITLE = "# Ralph Progress Log"
 _COMMITS_SEARCHED = 50
@@ -27,19 +29,23 @@ def begin_feature(plan_path: Path, plan: Plan, previous: Plan | None) -> str | N
     last = previous.branch if previous else ""
     if marker.exists():
         last = read_text(marker).removeprefix(BOM).strip()
-    news = None
+    layout = layout_at(find_root(plan_path.parent), Settings(plan_file=str(plan_path)))
+    progress, news = layout.notes or plan_path.with_name("progress.txt"), None
     with Changes(plan_path.parent) as changes:
         if last and plan.branch and last != plan.branch:
             remembered = previous.text if previous and previous.branch == last else None
-            news = _archive(changes, plan_path, last, remembered or _committed(plan_path, last))
-        changes.add(plan_path.with_name("progress.txt"), fresh_progress())
+            old_plan = remembered or _committed(plan_path, last)
+            news = _archive(changes, plan_path, progress, last, old_plan)
+        changes.add(progress, fresh_progress())
         if plan.branch:
             write_text(marker, f"{plan.branch}\n")
     return news
 
 
-def _archive(changes: Changes, plan_path: Path, branch: str, old_plan: str | None) -> str | None:
-    progress, archive = plan_path.with_name("progress.txt"), plan_path.with_name("archive")
+def _archive(
+    changes: Changes, plan_path: Path, progress: Path, branch: str, old_plan: str | None
+) -> str | None:
+    archive = plan_path.with_name("archive")
     feature = slug(branch.removeprefix("ralph/"))
     # A skill that wrote the new plan may have archived the old one already.
     archived = any(archive.glob(f"*-{feature}/{plan_path.name}"))
@@ -68,7 +74,8 @@ def _committed(plan_path: Path, branch: str) -> str | None:
 def _versions(path: Path) -> Iterator[str]:
     log = ("log", "--branches", f"-{_COMMITS_SEARCHED}", "--format=%H", "--", path.name)
     for commit in git(path.parent, *log, check=False).split():
-        yield git(path.parent, "show", f"{commit}:./{path.name}", check=False)
+        shown = run_git(path.parent, "show", f"{commit}:./{path.name}", check=False)
+        yield shown.stdout.decode(errors="replace")
 
 
 def _branch_in(text: str) -> object:

@@ -64,8 +64,9 @@ class Changes:
             if path not in self.created:
                 self.keep_copy(path)
                 self.replaced.append(path)
-            self._undo.callback(path.write_bytes, path.read_bytes())
+            earlier = path.read_bytes()
             write_text(path, text)
+            self._undo.callback(path.write_bytes, earlier)
 
     def move(self, source: Path, target: Path) -> None:
         """Move a file or folder; what was at `target` goes to the backup folder."""
@@ -74,6 +75,8 @@ class Changes:
         self.make_folder(target.parent)
         source.rename(target)
         self._undo.callback(target.rename, source)
+        if source in self.created:
+            self.created.remove(source)
 
     def retire(self, path: Path) -> None:
         """Move a file or folder out of the project, to the backup folder."""

@@ -1,0 +1,1 @@
+"""From documents and issue trackers to tasks."""

@@ -1,0 +1,65 @@
+"""The text under a task in a document, sorted into detail, criteria and a verify command."""
+
+import re
+from collections.abc import Iterable
+from textwrap import dedent
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ralph_supervisor.plans import checklist
+from ralph_supervisor.plans.model import Task, all_of
+from ralph_supervisor.plans.outline import outline_of
+
+BOX = re.compile(r"(\s*(?:[-*+]|\d{1,9}[.)])\s+)\[([ xX])\]\s+")
+_BULLET = re.compile(r"\s*(?:[-*+]|\d{1,9}[.)])\s+")
+_CRITERIA_LABEL = re.compile(
+    r"[\W_]*(?:acceptance(?: criteria)?|akzeptanzkriterien|critères d.acceptation"
+    r"|criterios de aceptación|critérios de aceitação|критерии при[её]мки"
+    r"|验收标准|驗收標準|受け入れ(?:基準|条件)|인수 (?:기준|조건))[\W_]*",
+    re.IGNORECASE,
+)
+
+
+class Line(Struct, frozen=True):
+    text: str
+    literal: bool = False  # in a code fence or a comment
+
+
+def with_body(task: Task, lines: Iterable[Line]) -> Task:
+    detail: list[str] = []
+    criteria: list[list[str]] = []
+    commands: list[str] = []
+    listing = False
+    for line in lines:
+        if line.literal:
+            detail.append(line.text)
+        elif command := _verify_command(line.text):
+            commands.append(command)
+        elif _CRITERIA_LABEL.fullmatch(line.text):
+            listing = True
+        elif listing and (bullet := _BULLET.match(line.text)):
+            criteria.append([_unboxed(line.text)[bullet.end() :]])
+        elif listing and criteria and re.match(r"\s+\w|[a-z]", line.text):  # a wrapped line
+            criteria[-1].append(line.text.strip())
+        elif line.text.strip() or not listing:
+            listing = False
+            detail.append(_unboxed(line.text))
+    text = dedent("\n".join(detail)).strip("\n").removesuffix("\n---").rstrip()
+    return replace(
+        task, detail=text, criteria=tuple(map(" ".join, criteria)), verify=all_of(commands)
+    )
+
+
+def _unboxed(line: str) -> str:
+    """A step or criterion is no task, but the agent should know if it is done."""
+    box = BOX.match(line)
+    return f"{box[1]}{'' if box[2] == ' ' else '(done) '}{line[box.end() :]}" if box else line
+
+
+def _verify_command(line: str) -> str:
+    """What this line would mean under a box of a plan."""
+    if "verify" not in line.lower():
+        return ""
+    plan = f"- [ ] task\n  {line}\n"
+    return checklist.parse(plan, outline_of(plan, frozenset())).tasks[0].verify
