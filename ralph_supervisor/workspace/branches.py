@@ -30,7 +30,7 @@ def refuse_half_done(repository: Repository) -> None:
         if (repository.git_dir / marker).exists():
             way_out = "reset" if command == "bisect" else "--abort"
             raise RalphError(
-                f"{repository.top}: a {command} is in progress. "
+                f"{repository.top}: a git {command} is in progress. "
                 f"Finish it, or drop it with `git {command} {way_out}`."
             )
 
@@ -46,7 +46,7 @@ def end_half_done(repository: Repository) -> list[str]:
             )
             ended.append(command)
     return [
-        f"The agent left a {command} half done. Ralph ended it and kept the files."
+        f"The agent left a git {command} half done. Ralph ended it and kept the files."
         for command in ended[:1]
     ]
 

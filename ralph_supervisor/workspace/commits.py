@@ -29,6 +29,9 @@ def commit_task(camera: Camera, spans: Sequence[Span], message: str) -> Snapshot
     edits = {path: change.new for path, change in uncommitted.items() if path in paths}
     if not edits:
         return None
+    if repository.resolve("HEAD") != now.head:  # the user has committed since the last snapshot
+        camera.take()
+        return commit_task(camera, spans, message)
     commit_entries(repository, now, edits, message)
     return camera.take(camera.look(refresh_index=True))
 

@@ -18,10 +18,10 @@ _PLAIN_INDEX = ("core.splitIndex=false", "core.sparseCheckout=false", "core.igno
 
 def look_at(root: Path, path: str) -> os.stat_result | None:
     """What is at the path as git sees it: nothing lies beyond a symbolic link."""
-    try:
-        if any((root / folder).is_symlink() for folder in folders_above(path)):
+    try:  # with strings, as pathlib would take most of the time where many files are uncommitted
+        if any(stat.S_ISLNK(os.lstat(f"{root}/{each}").st_mode) for each in folders_above(path)):
             return None
-        return (root / path).lstat()
+        return os.lstat(f"{root}/{path}")
     except OSError:
         return None
 
@@ -31,7 +31,7 @@ def can_be_kept(root: Path, path: str, found: os.stat_result | None) -> bool:
     if not found or stat.S_ISLNK(found.st_mode) or stat.S_ISDIR(found.st_mode):
         return True
     fits = stat.S_ISREG(found.st_mode) and found.st_size <= MAX_FILE_BYTES
-    return fits and os.access(root / path, os.R_OK)
+    return fits and os.access(f"{root}/{path}", os.R_OK)
 
 
 def read_files(repository: Repository, known: Edits) -> dict[str, Entry | None]:

@@ -4,6 +4,8 @@ import os
 import re
 from collections.abc import Iterable
 
+from ralph_supervisor.errors import RalphError
+from ralph_supervisor.workspace.git import succeeds
 from ralph_supervisor.workspace.repository import Repository
 
 
@@ -24,6 +26,15 @@ def exclude(repository: Repository, patterns: Iterable[str]) -> None:
         if missing := [line + b"\n" for line in lines if line not in known]:
             gap = b"\n" if present and not present.endswith(b"\n") else b""
             stream.write(gap + b"".join(missing))
+
+
+def refuse_ignored_project(repository: Repository) -> None:
+    folder = f"./{repository.prefix[:-1]}"
+    if repository.prefix and succeeds(repository.top, "check-ignore", "--quiet", "--", folder):
+        raise RalphError(
+            f"{repository.root}: the repository at {repository.top} ignores this folder, so no "
+            "work in it could be seen or saved. Run `git init` in it, or stop ignoring it."
+        )
 
 
 def _from_top(prefix: str, pattern: str) -> str:

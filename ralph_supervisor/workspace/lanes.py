@@ -2,15 +2,17 @@
 
 import shutil
 from collections.abc import Mapping, Sequence
+from itertools import filterfalse
 
 from ralph_supervisor.workspace import checkpoints
 from ralph_supervisor.workspace.commits import commit_entries
-from ralph_supervisor.workspace.disk import look_at, write_files
+from ralph_supervisor.workspace.disk import look_at, stage, write_files
 from ralph_supervisor.workspace.git import git
+from ralph_supervisor.workspace.kinds import is_secret
 from ralph_supervisor.workspace.merging import Merged, merge
 from ralph_supervisor.workspace.model import Rebased, Snapshot, Span
 from ralph_supervisor.workspace.paths import covered, shown
-from ralph_supervisor.workspace.repository import Change
+from ralph_supervisor.workspace.repository import Change, Edits, Entry
 from ralph_supervisor.workspace.spans import net_changes
 from ralph_supervisor.workspace.tree import Workspace
 
@@ -21,13 +23,11 @@ ATTEMPT = "refs/worktree/ralph-attempt"  # the lane's work, while a rebase rewri
 
 def refresh(lane: Workspace, home: Workspace) -> Snapshot:
     """The lane's files become home's present ones. Ignored files stay."""
-    _share_generated(lane, home)
     return _refresh(lane, home, home.snapshot())
 
 
 def rebase(lane: Workspace, spans: Sequence[Span], home: Workspace) -> Rebased:
     """The lane's files become home's present ones, plus the task's changes."""
-    _share_generated(lane, home)
     repository, own, theirs = lane.repository, lane.snapshot(), home.snapshot()
     changes = _to_land(lane, spans, own)
     start = spans[0].before if spans else own
@@ -35,8 +35,10 @@ def rebase(lane: Workspace, spans: Sequence[Span], home: Workspace) -> Rebased:
     attempt = repository.commit(tree, start.head, "A task's work before merging")
     edits, conflicts = _merge_into(home, theirs, changes)
     git(lane.root, "update-ref", ATTEMPT, attempt)
+    write_files(repository, dict.fromkeys(_secrets(edits)))
     before = _refresh(lane, home, theirs)
     write_files(repository, edits)
+    commit_entries(repository, before, _secrets(edits), "Files that the task committed")
     git(lane.root, "update-ref", "-d", ATTEMPT)
     names = sorted(shown(path) for path in conflicts if not lane.kinds.is_note(path))
     moved = theirs.work != lane.camera.digest(start.tree)
@@ -45,7 +47,6 @@ def rebase(lane: Workspace, spans: Sequence[Span], home: Workspace) -> Rebased:
 
 def land(lane: Workspace, span: Span, home: Workspace, message: str) -> Span:
     """Write the span's paths into home, and commit them with the plan."""
-    _share_generated(lane, home)
     own, before = lane.snapshot(), home.snapshot()
     changes = _to_land(lane, [span], own)
     edits, conflicts = _merge_into(home, before, changes)
@@ -58,7 +59,8 @@ def land(lane: Workspace, span: Span, home: Workspace, message: str) -> Span:
     now = home.snapshot()
     uncommitted = home.repository.diff(now.committed, now.tree)
     landed = uncommitted.keys() & {*changes, *home.kinds.plan}
-    commit_entries(home.repository, now, {path: uncommitted[path].new for path in landed}, message)
+    entries = {path: uncommitted[path].new for path in landed} | _secrets(edits)
+    commit_entries(home.repository, now, entries, message)
     mark_base(lane, own)
     return Span(before, home.camera.take(home.camera.look(refresh_index=True)))
 
@@ -99,6 +101,9 @@ def _refresh(lane: Workspace, home: Workspace, theirs: Snapshot) -> Snapshot:
     git(lane.root, "update-ref", "-d", BASE)
     uncommitted = repository.diff(own.committed, own.tree)
     write_files(repository, {path: None for path, change in uncommitted.items() if not change.old})
+    # The checkout would remove dependencies and secrets that the agent's `git add -A` swept up.
+    added = (path for path, (old, _) in repository.diff(theirs.tree, own.staged).items() if not old)
+    stage(repository, dict.fromkeys(filter(lane.kinds.is_off_limits, added)))
     git(repository.top, "checkout", "--quiet", "--force", "--detach", as_commit(home, theirs))
     copy_own_files(home, lane, home.kinds.own)
     state = lane.snapshot()
@@ -108,7 +113,10 @@ def _refresh(lane: Workspace, home: Workspace, theirs: Snapshot) -> Snapshot:
 
 def _to_land(lane: Workspace, spans: Sequence[Span], now: Snapshot) -> dict[str, Change]:
     """The task's paths as the lane has them now, since the checks may have formatted them."""
-    net = net_changes(lane.camera, spans)
+    # A fixture named like a secret lands if the agent itself has committed it.
+    committed = net_changes(lane.camera, spans, everything=True)
+    net = {path: change for path, change in committed.items() if is_secret(path)}
+    net |= net_changes(lane.camera, spans)
     present = lane.repository.look_up(now.tree, net)
     changes = {path: Change(change.old, present[path]) for path, change in net.items()}
     unseen = lane.camera.backdrop(now.backdrop).unseen
@@ -118,11 +126,16 @@ def _to_land(lane: Workspace, spans: Sequence[Span], now: Snapshot) -> dict[str,
     return {path: change for path, change in changes.items() if path not in lane.kinds.plan}
 
 
+def _secrets(edits: Edits) -> dict[str, Entry | None]:
+    """A snapshot sees these only once they are committed."""
+    return {path: new for path, new in edits.items() if is_secret(path)}
+
+
 def _merge_into(home: Workspace, state: Snapshot, changes: Mapping[str, Change]) -> Merged:
     in_the_way = _in_the_way(home, state, changes)
     free = {path: change for path, change in changes.items() if path not in in_the_way}
     edits, conflicts = merge(home.camera, free, home.camera.with_own_files(state))
-    return Merged(edits, [*conflicts, *in_the_way])
+    return Merged(edits, [*conflicts, *filterfalse(is_secret, in_the_way)])
 
 
 def _in_the_way(home: Workspace, state: Snapshot, changes: Mapping[str, Change]) -> set[str]:
@@ -130,7 +143,3 @@ def _in_the_way(home: Workspace, state: Snapshot, changes: Mapping[str, Change])
     backdrop = home.camera.backdrop(state.backdrop)
     hidden = (path for path, change in changes.items() if backdrop.hides(path, change.old))
     return {path for path in hidden if path not in home.kinds.own and look_at(home.root, path)}
-
-
-def _share_generated(lane: Workspace, home: Workspace) -> None:
-    lane.generated = home.generated = lane.generated | home.generated

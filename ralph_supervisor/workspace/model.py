@@ -13,6 +13,7 @@ class Snapshot(Struct, frozen=True):
     committed: str = ""  # the project's tree in `head`
     staged: str = ""  # the project's tree in the index
     backdrop: str = ""  # a blob that holds a Backdrop
+    modules: "tuple[tuple[str, Snapshot], ...]" = ()  # each submodule that is checked out
 
 
 class Span(Struct, frozen=True, omit_defaults=True):
@@ -33,6 +34,7 @@ class SetAside(Struct, frozen=True):
     paths: tuple[str, ...]
     attempt: str = ""  # the commit at the tip of the branch
     left: str = ""  # the project's tree once the attempt was undone
+    modules: "tuple[tuple[str, SetAside], ...]" = ()  # what was set aside inside submodules
 
 
 class Checkpoint(Struct, frozen=True):

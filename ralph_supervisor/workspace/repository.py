@@ -63,6 +63,19 @@ class Repository:
         names = git(self.top, "for-each-ref", "--format=%(refname)", folder)
         return [name.removeprefix(folder) for name in names.split("\n") if name]
 
+    def submodules(self) -> list[str]:
+        """Those in the project that are checked out."""
+        if not (self.top / ".gitmodules").is_file():
+            return []
+        query = ("config", "--file=.gitmodules", "-z", "--get-regexp", r"^submodule\..*\.path$")
+        paths = (each.partition("\n")[2] for each in nul_split(git(self.top, *query, check=False)))
+        return [
+            path.removeprefix(self.prefix)
+            for path in paths
+            if path.startswith(self.prefix) and (self.top / path / ".git").exists()
+            if self.top in (self.top / path).resolve().parents
+        ]
+
     def descends(self, commit: str | None, ancestor: str | None) -> bool:
         if not commit or not ancestor:
             return not ancestor
@@ -129,8 +142,7 @@ class Repository:
 
     def point(self, ref: str, commit: str, expected: str | None) -> None:
         """Move a ref, unless someone else has. None expects that there is no such ref yet."""
-        update = ("update-ref", "-m", "ralph", ref, commit, expected or "")
-        git(self.top, *update)
+        git(self.top, "update-ref", "-m", "ralph", ref, commit, expected or "")
 
     @cached_property
     def _identity(self) -> tuple[str, ...]:

@@ -12,9 +12,9 @@ import msgspec
 from ralph_supervisor.workspace.disk import can_be_kept, look_at, read_files, store_verbatim
 from ralph_supervisor.workspace.kinds import Kinds, dependency_folders
 from ralph_supervisor.workspace.model import Snapshot
-from ralph_supervisor.workspace.paths import covered, shown, unshown
+from ralph_supervisor.workspace.paths import covered, folders_above, shown, unshown
 from ralph_supervisor.workspace.repository import Edits, Entry, Repository
-from ralph_supervisor.workspace.status import Status, read_status
+from ralph_supervisor.workspace.status import Status, holds_tracked_files, read_status
 
 # A file this young could change again without its times changing, on a coarse file system.
 _SETTLED_SECONDS = 2
@@ -53,20 +53,23 @@ class Camera:
         self._latest: tuple[Snapshot, list[Stamp]] | None = None
         self._readings: dict[str, _Reading] = {}
         self._dependencies: list[str] = []
+        self._modules: dict[str, Camera] = {}
         self._digest = (repository.empty_tree, frozenset[str](), 0)
 
     def look(self, refresh_index: bool = False) -> Status:
         """Dependency folders that an earlier look found are not walked again."""
-        root = self.repository.root
-        skipped = [folder for folder in self._dependencies if look_at(root, folder)]
-        skipped = skipped[:_MOST_SKIPPED_FOLDERS]
+        skipped = [folder for folder in self._dependencies if look_at(self.repository.root, folder)]
+        if skipped and holds_tracked_files(self.repository, skipped):
+            skipped = []
         status = read_status(self.repository, skipped, refresh_index)
-        folders = dependency_folders(status.untracked)
+        folders = dependency_folders(status.untracked).union(skipped)
         status.untracked = [path for path in status.untracked if not covered(path, folders)]
-        status.ignored += [*skipped, *folders]
-        tracked = {*status.changed, *self.kinds.own}
-        apart = [each for each in folders if not any(covered(path, {each}) for path in tracked)]
-        self._dependencies = skipped + sorted(apart, key=lambda folder: folder.count("/"))
+        status.ignored += folders
+        in_use = {
+            each for path in (*status.changed, *self.kinds.own) for each in folders_above(path)
+        }
+        outermost_first = sorted(folders - in_use, key=lambda folder: (folder.count("/"), folder))
+        self._dependencies = outermost_first[:_MOST_SKIPPED_FOLDERS]
         return status
 
     def take(self, status: Status | None = None) -> Snapshot:
@@ -79,10 +82,28 @@ class Camera:
         staged = repository.edit(committed, status.staged)
         unseen = {*status.ignored, *(differing.keys() - readings.keys())}
         backdrop = self._save_backdrop(unseen, readings)
-        work = self.digest(tree)
-        snapshot = Snapshot(tree, work, status.head, status.branch, committed, staged, backdrop)
+        modules = tuple((shown(path), camera.take()) for path, camera in self.modules().items())
+        snapshot = Snapshot(
+            tree,
+            self.digest(tree),
+            status.head,
+            status.branch,
+            committed,
+            staged,
+            backdrop,
+            modules,
+        )
         self._latest = snapshot, own_stamps
         return snapshot
+
+    def modules(self) -> Mapping[str, "Camera"]:
+        """One for each submodule that is checked out."""
+        root = self.repository.root
+        self._modules = {
+            path: self._modules.get(path) or Camera(Repository(root / path), Kinds(root / path, []))
+            for path in self.repository.submodules()
+        }
+        return self._modules
 
     def latest(self) -> Snapshot:
         """The last snapshot, or a new one if the plan, prompt or notes were written since."""
@@ -114,8 +135,12 @@ class Camera:
     def _read(self, known: Edits) -> dict[str, _Reading]:
         """Those of the files that may go into git. One that is unchanged is not read again."""
         root, settled = self.repository.root, time.time() - _SETTLED_SECONDS
-        found = {path: look_at(root, path) for path in known if not self.kinds.is_off_limits(path)}
-        found = {path: each for path, each in found.items() if can_be_kept(root, path, each)}
+        looks = ((path, look_at(root, path)) for path in known)
+        found = {
+            path: each
+            for path, each in looks
+            if not each or (not self.kinds.is_off_limits(path) and can_be_kept(root, path, each))
+        }
         readings = {
             path: reading
             for path, reading in self._readings.items()

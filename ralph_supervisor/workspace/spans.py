@@ -2,46 +2,75 @@
 
 import re
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
-
-import msgspec
 
 from ralph_supervisor.text import one_line
 from ralph_supervisor.workspace.disk import look_at
 from ralph_supervisor.workspace.git import git
-from ralph_supervisor.workspace.model import FileStat, Snapshot, Span
-from ralph_supervisor.workspace.paths import folders_above, nul_split, shown
-from ralph_supervisor.workspace.repository import Change, Repository
+from ralph_supervisor.workspace.model import FileStat, Span
+from ralph_supervisor.workspace.paths import nul_split, shown
+from ralph_supervisor.workspace.repository import Change, Entry, Repository
 from ralph_supervisor.workspace.snapshots import Camera
 
 Contents = list[tuple[str, bytes | None, bytes | None]]
 
 
-def changed_in(camera: Camera, span: Span) -> dict[str, Change]:
-    """A file that was there unseen, and that the call only brought into view, is not the call's."""
-    changes = camera.repository.diff(span.before.tree, span.after.tree)
+def changed_in(camera: Camera, span: Span, everything: bool = False) -> dict[str, Change]:
+    """A file that was there unseen, and that the call only brought into view, is not the call's.
+
+    `everything` adds files that went out of view, and off-limits ones that git already holds.
+    """
+
+    def counts(path: str, new: Entry | None) -> bool:
+        hidden = not new and camera.backdrop(span.after.backdrop).hides(path, None)
+        is_there = hidden and look_at(camera.repository.root, path)
+        return not is_there and not camera.kinds.is_off_limits(path)
+
     return {
         path: change
-        for path, change in changes.items()
-        if not camera.kinds.is_off_limits(path)
+        for path, change in camera.repository.diff(span.before.tree, span.after.tree).items()
         if not camera.backdrop(span.before.backdrop).hides(path, change.old)
+        if everything or counts(path, change.new)
     }
 
 
-def net_changes(camera: Camera, spans: Sequence[Span]) -> dict[str, Change]:
+def net_changes(
+    camera: Camera, spans: Sequence[Span], everything: bool = False
+) -> dict[str, Change]:
     """Each path from before the first call that changed it to after the last. Notes too."""
     net: dict[str, Change] = {}
     for span in spans:
-        for path, change in changed_in(camera, span).items():
+        for path, change in changed_in(camera, span, everything).items():
             net[path] = Change(net.get(path, change).old, change.new)
     return {path: change for path, change in sorted(net.items()) if change.old != change.new}
 
 
-def net_work(camera: Camera, spans: Sequence[Span]) -> dict[str, Change]:
-    changes = net_changes(camera, spans)
+def net_work(camera: Camera, spans: Sequence[Span], everything: bool = False) -> dict[str, Change]:
+    changes = net_changes(camera, spans, everything)
     return {path: change for path, change in changes.items() if not camera.kinds.is_note(path)}
+
+
+def in_submodules(
+    camera: Camera, spans: Sequence[Span]
+) -> Iterator[tuple[str, Camera, list[Span]]]:
+    """The submodules in which the calls changed files, each with its own spans."""
+    inner: dict[str, list[Span]] = {}
+    for span in spans:
+        after = dict(span.after.modules)
+        for name, before in span.before.modules:
+            if name in after and before.work != after[name].work:
+                inner.setdefault(name, []).append(Span(before, after[name]))
+    for path, module in camera.modules().items() if inner else ():
+        if shown(path) in inner:
+            yield shown(path), module, inner[shown(path)]
+
+
+def worked(camera: Camera, spans: Sequence[Span]) -> bool:
+    if any(span.before.work != span.after.work for span in spans) and net_work(camera, spans):
+        return True
+    return any(worked(module, inner) for _, module, inner in in_submodules(camera, spans))
 
 
 def file_stats(camera: Camera, spans: Sequence[Span]) -> list[FileStat]:
@@ -95,34 +124,6 @@ def commits(repository: Repository, spans: Sequence[Span]) -> list[str]:
             log = git(repository.top, "log", "--reverse", "-z", "--format=%h %s", revisions, "--")
             found += map(one_line, nul_split(log))
     return [*dict.fromkeys(found)]
-
-
-def as_of(camera: Camera, before: Snapshot, instant: float) -> Snapshot:
-    repository, now = camera.repository, camera.take()
-    later = {
-        path: change.old
-        for path, change in repository.diff(before.tree, now.tree).items()
-        if _changed_at(repository.root, path) > instant
-    }
-    tree, head = repository.edit(now.tree, later), now.head
-    if head and head != before.head:
-        until = f"--min-age={int(instant)}"
-        head = git(repository.top, "rev-list", "-1", "--first-parent", until, head, "--") or None
-        head = head if repository.descends(head, before.head) else before.head
-    committed = repository.tree_of(head)
-    staged = repository.edit(
-        now.staged if head == now.head else committed, repository.look_up(before.staged, later)
-    )
-    work = camera.digest(tree)
-    return msgspec.structs.replace(
-        now, tree=tree, work=work, head=head, committed=committed, staged=staged
-    )
-
-
-def _changed_at(root: Path, path: str) -> float:
-    """For a file that is gone, the nearest folder tells the latest that it can have gone."""
-    places = (path, *reversed([*folders_above(path)]), ".")
-    return next(found.st_ctime for place in places if (found := look_at(root, place)))
 
 
 def _sides(repository: Repository, changes: Mapping[str, Change]) -> tuple[str, str]:

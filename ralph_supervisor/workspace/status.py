@@ -49,6 +49,10 @@ def read_status(repository: Repository, skipped: Iterable[str], refresh_index: b
     return status
 
 
+def holds_tracked_files(repository: Repository, folders: Iterable[str]) -> bool:
+    return bool(git(repository.root, "ls-files", "--", *(f":(literal){each}" for each in folders)))
+
+
 def _read_header(status: Status, name: str, value: str) -> None:
     if name == "branch.oid" and value != "(initial)":
         status.head = value

@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from ralph_supervisor.project import Project
-from ralph_supervisor.workspace import branches, checkpoints, excludes, parking, wipes
+from ralph_supervisor.workspace import branches, checkpoints, excludes, interrupted, parking, wipes
 from ralph_supervisor.workspace import spans as history
 from ralph_supervisor.workspace.commits import commit_entries, commit_task
-from ralph_supervisor.workspace.disk import write_files
 from ralph_supervisor.workspace.generated import OutputWatcher
 from ralph_supervisor.workspace.kinds import DRAFT, Kinds
 from ralph_supervisor.workspace.model import FileStat, SetAside, Snapshot, Span
@@ -33,13 +32,16 @@ class Workspace:
 
     @generated.setter
     def generated(self, names: Iterable[str]) -> None:
-        self.kinds.generated = set(names)
+        kept = set(names)
+        self.kinds.generated &= kept  # in place, as lanes share the set
+        self.kinds.generated |= kept
 
     def prepare(self, after_crash: bool = False) -> None:
         if after_crash:
             clear_stale_locks(self.repository, thoroughly=True)
         else:
             branches.refuse_half_done(self.repository)
+        excludes.refuse_ignored_project(self.repository)
         self.exclude([*map(excludes.literal, self.kinds.views), f"*{DRAFT}"])
         self.camera.look(refresh_index=True)
 
@@ -57,7 +59,7 @@ class Workspace:
 
     def snapshot_as_of(self, before: Snapshot, instant: float) -> Snapshot:
         """After a crash: what changed later than `instant` is the user's, and stays as before."""
-        return history.as_of(self.camera, before, instant)
+        return interrupted.snapshot_as_of(self.camera, before, instant)
 
     def settle(self, before: Snapshot) -> list[str]:
         """Put git in order after a call, keeping the files. Returns sentences for the report."""
@@ -69,8 +71,7 @@ class Workspace:
         return history.conflicted(self.camera, spans)
 
     def worked(self, spans: Sequence[Span]) -> bool:
-        stirred = any(span.before.work != span.after.work for span in spans)
-        return stirred and bool(history.net_work(self.camera, spans))
+        return history.worked(self.camera, spans)
 
     def changes(self, spans: Sequence[Span]) -> list[FileStat]:
         return history.file_stats(self.camera, spans)
@@ -95,7 +96,7 @@ class Workspace:
         now, attempt = self.snapshot(), parking.attempted(self.repository, aside)
         if attempt.keys() & self.repository.diff(aside.left, now.tree).keys():
             checkpoints.record(self, now, f"Before putting back {aside.branch}")
-        write_files(self.repository, attempt)
+        parking.write_attempt(self.camera, aside)
         commit_entries(self.repository, now, attempt, message)
         self.camera.take(self.camera.look(refresh_index=True))
 

@@ -15,7 +15,7 @@ from ralph_supervisor.workspace.disk import write_files
 from ralph_supervisor.workspace.git import git, succeeds
 from ralph_supervisor.workspace.lanes import land, rebase, refresh
 from ralph_supervisor.workspace.model import Snapshot
-from ralph_supervisor.workspace.parking import new_branch, slug
+from ralph_supervisor.workspace.parked_branches import new_branch, slug
 from ralph_supervisor.workspace.repository import Repository
 from ralph_supervisor.workspace.tree import Workspace
 
@@ -89,7 +89,7 @@ def _open(home: Workspace, top: Path) -> Workspace:
         for place in places
     ]
     lane = Workspace(home.project, root, own_files)
-    lane.generated = home.generated
+    lane.kinds.generated = home.generated  # one set, so that what any lane learns holds for all
     return lane
 
 
