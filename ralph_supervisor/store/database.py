@@ -104,11 +104,13 @@ class Store:
         self, run_id: int, *standings: Standing, flagged: bool = False, last: int = -1
     ) -> list[TaskRecord]:
         """In the order of their last change; all of them unless narrowed down."""
-        query = "SELECT record FROM tasks WHERE run = ? AND flagged >= ?"
+        # Chosen from the index alone, so that only the chosen records are read.
+        chosen = "SELECT rowid FROM tasks WHERE run = ? AND flagged >= ?"
         if standings:
-            query += f" AND standing IN ({', '.join('?' * len(standings))})"
-        query += " ORDER BY rowid DESC LIMIT ?"
-        return self._read(TaskRecord, query, run_id, flagged, *standings, last)[::-1]
+            chosen += f" AND standing IN ({', '.join('?' * len(standings))})"
+        chosen += " ORDER BY rowid DESC LIMIT ?"
+        query = f"SELECT record FROM tasks WHERE rowid IN ({chosen}) ORDER BY rowid"
+        return self._read(TaskRecord, query, run_id, flagged, *standings, last)
 
     def standings(self, run_id: int) -> dict[str, Standing]:
         """How each of the plan's tasks that the run has touched stands, by key."""
