@@ -4,7 +4,6 @@ import json
 import os
 import tomllib
 from pathlib import Path
-from typing import Any
 
 from ralph_supervisor.agents.base import Launch
 from ralph_supervisor.agents.codex_stream import LOG_IN, CodexReader
@@ -59,7 +58,7 @@ class Codex:
         if request.model:
             argv.append(f"--model={request.model}")
         if request.schema is not None:
-            argv += ["--ephemeral", "--output-schema", self._files.holding(_strict(request.schema))]
+            argv += ["--ephemeral", "--output-schema", self._files.holding(request.schema)]
         if request.resume:
             argv += ["resume", request.resume]
         return Launch([*argv, "-"], environment(), request.prompt)
@@ -110,15 +109,3 @@ def _login() -> str:
         reason = status.stdout.strip().rpartition("\n")[2]
         raise RalphError(f"`codex login status` failed: {reason}. Run `codex doctor`.")
     return "" if status.returncode else status.stdout
-
-
-def _strict(schema: Any) -> Any:
-    """OpenAI accepts only objects that require every property and allow no other."""
-    if isinstance(schema, list):
-        return [_strict(part) for part in schema]
-    if not isinstance(schema, dict):
-        return schema
-    strict = {key: _strict(part) for key, part in schema.items()}
-    if schema.get("type") == "object":
-        strict |= {"required": list(schema.get("properties", ())), "additionalProperties": False}
-    return strict

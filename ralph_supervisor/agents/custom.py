@@ -88,7 +88,8 @@ class TextReader:
     def outcome(self, exit_code: int | None, stderr: str, now: datetime) -> Outcome:
         return Outcome(
             ending=self._ending(exit_code, stderr, now),
-            final_message="\n".join(self._tail),
+            # A saved stream is replayed without its prompt, so an echo in it would go unnoticed.
+            final_message="" if exit_code is None else "\n".join(self._tail),
             output_size=self._output_size,
             turns=int(bool(self._tail)),
         )

@@ -1,16 +1,16 @@
 """A service on loopback that takes Apprise's json:// notifications."""
 
 import json
-import threading
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.lab.loopback import LoopbackServer, QuietHandler
 
 SECRET = "made-up-hook-token"
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(QuietHandler):
     def do_POST(self):
-        notice = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        notice = json.loads(self.body())
         self.server.notices.append((notice["title"], notice["message"]))
         if self.server.hangs:
             self.server.stopping.wait()
@@ -18,23 +18,10 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_response(self.server.status)
             self.end_headers()
 
-    def log_message(self, format, *arguments):
-        """Keep test output quiet."""
 
-
-class Receiver(ThreadingHTTPServer):
+class Receiver(LoopbackServer):
     def __init__(self, status=200, hangs=False):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.status, self.hangs = status, hangs
         self.url = f"json://127.0.0.1:{self.server_port}/{SECRET}"
         self.notices = []
-        self.stopping = threading.Event()
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.stopping.set()
-        self.shutdown()
-        self.server_close()

@@ -5,12 +5,12 @@ with ResponsesServer([shell("git status"), text("done")]) as server:
 """
 
 import json
-import threading
 import time
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.lab.loopback import LoopbackServer, QuietHandler
 
 KEY = "dummy-not-a-secret"
 
@@ -75,9 +75,9 @@ def _events(reply):
         yield {"type": "response.completed", "response": response | {"usage": usage}}
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(QuietHandler):
     def do_POST(self):
-        body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        body = self.body()
         if (self.command, self.path) == ("POST", "/v1/responses"):
             reply = self.server.answer(json.loads(body))
         else:
@@ -104,24 +104,22 @@ class _Handler(BaseHTTPRequestHandler):
         for event in _events(reply):
             self.wfile.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
 
-    def log_message(self, format, *arguments):
-        """Keep test output quiet."""
 
-
-class ResponsesServer(ThreadingHTTPServer):
+class ResponsesServer(LoopbackServer):
     """Answers each model request with the next reply, and with a 400 when none is left."""
 
     def __init__(self, script):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.script = list(script)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
+        self.arrivals = []  # of each request, in epoch seconds
         self.strays = []  # every other request
         self.otherwise = error(404, "only POST /v1/responses is served")
-        self.stopping = threading.Event()
 
     def answer(self, request):
         self.requests.append(request)
+        self.arrivals.append(time.time())
         if not self.script:
             return error(400, "the script is exhausted")
         return self.script[0] if self.script[0].repeat else self.script.pop(0)
@@ -145,12 +143,3 @@ class ResponsesServer(ThreadingHTTPServer):
         )
         # Whatever else Codex might ask of the internet ends here too.
         return {"SCRIPTED_API_KEY": KEY, "HTTPS_PROXY": self.url, "NO_PROXY": "127.0.0.1"}
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.stopping.set()
-        self.shutdown()
-        self.server_close()

@@ -170,8 +170,7 @@ def test_a_review_is_structured_and_read_only_whatever_the_permissions(desk, ope
     outcome = desk.call(codex, schema=schema)
     assert (outcome.answer, outcome.session) == ({"notes": [{"met": False}]}, None)
     assert (outcome.tokens, (desk.root / "stain").exists()) == (240, False)
-    sent = server.requests[0]["text"]["format"]["schema"]["properties"]["notes"]["items"]
-    assert (sent["required"], sent["additionalProperties"]) == (["met"], False)
+    assert server.requests[0]["text"]["format"]["schema"] == schema
     assert desk.call(codex, schema=schema).answer is None
 
 

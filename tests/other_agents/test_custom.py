@@ -81,7 +81,8 @@ def test_talk_of_limits_is_no_limit(sh):
 
 def test_a_program_that_hangs_is_ended(sh):
     assert sh("sleep 600", timeout=0.1).ending == TimedOut()
-    assert sh("echo stirring; exec sleep 600", stop_at=Said).ending == Interrupted()
+    stopped = sh("echo stirring; exec sleep 600", stop_at=Said)
+    assert (stopped.ending, stopped.final_message) == (Interrupted(), "")
 
 
 def test_a_relative_program_is_found_from_a_worktree_too(desk, tmp_path):
