@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -63,7 +64,8 @@ class Claude:
         }.items():
             argv += [flag, value] if value else []
         argv += self._working(request) if request.schema is None else _reading(request)
-        return Launch(argv, _environment(), request.prompt)
+        # The CLI would take a prompt that opens with a slash for one of its own commands.
+        return Launch(argv, _environment(), re.sub("^/", "\n/", request.prompt))
 
     def reader(self, request: Request) -> StreamReader:
         permissions = permissions_for(self._settings, self._project, request)

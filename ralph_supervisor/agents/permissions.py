@@ -125,16 +125,17 @@ def _defaults_beside(named: list[str]) -> tuple[list[str], list[str]]:
     """A deny rule beats every allow rule, so one that is in the way of the user's has to go."""
     allowed, denied = default_commands.allowed(), []
     for command, patterns in default_commands.denied().items():
-        if not matches(command, named) and not any(
-            _is_use(each, command, patterns) for each in named
-        ):
+        program = command.split()[0]
+        if matches(f"{command} anything", named):
+            continue
+        if not any(_is_use(each, command, patterns) for each in named):
             denied += patterns
-        elif (wide := f"{command.split()[0]} *") in allowed and " -m " not in command:
-            allowed.remove(wide)
-            allowed += default_commands.building_with(command.split()[0])
+        elif f"{program} *" in allowed and " -m " not in command:
+            allowed.remove(f"{program} *")
+            allowed += default_commands.building_with(program)
     return allowed, denied
 
 
 def _is_use(pattern: str, command: str, denying: list[str]) -> bool:
     bare = re.sub(r"^(\w+=\S* )+", "", pattern)
-    return bare.startswith((f"{command} ", f"{command}*")) or matches(bare, denying)
+    return bare.startswith(f"{command} ") or matches(command, [bare]) or matches(bare, denying)

@@ -47,6 +47,10 @@ def test_a_session_that_is_unknown_or_rejected_is_lost(claude):
     assert [(type(o.ending), o.session) for o in (unknown, rejected)] == [(e.SessionLost, None)] * 2
 
 
+def test_a_prompt_that_opens_with_a_slash_is_only_text(claude):
+    assert claude.play([text("Read.")], prompt="/clear the table").final_message == "Read."
+
+
 def test_a_bad_key_ends_the_call_without_the_retries(claude):
     ending = claude.play([error(401, "invalid x-api-key", repeat=True)]).ending
     assert type(ending) is e.NeedsPerson
