@@ -42,21 +42,25 @@ class _Source:
         )
         self._lines = self._code.split("\n")
         self._starts = [0, *accumulate(len(line) + 1 for line in self._lines)]
-        self._ends = _block_ends(self._lines)
+        self._ends = _block_ends(self._code.expandtabs(4).split("\n"))
 
     def tests(self, path: str) -> Iterator[Test]:
         places = [found.end() for found in re.finditer(self._language.test, self._code, re.M)]
         skipped = self._marked(self._language.skip, places)
         may_be = self._marked(self._language.skip_if, places) | skipped
         for index, place in enumerate(places):
-            following = places[index + 1] if index + 1 < len(places) else len(self._code)
-            end = min(self._block(place)[1], following)
+            following = places[index + 1] if index + 1 < len(places) else self._starts[-1]
+            if following < (end := self._block(place)[1]) and "\n" in self._code[place:following]:
+                continue  # it holds other tests, as a suite does
+            end = min(end, following)
             name = re.match(r'\w+|" *"|', self._code[place:end])
             body = place + (name.end() if name else 0)
             title = self._text[place:body].strip("\"'`") or "a table of cases"
-            yield Test(path, title, _words(self._text[body:end]), index in skipped, index in may_be)
+            yield Test(
+                path, title, words_of(self._text[body:end]), index in skipped, index in may_be
+            )
         if not places and not path.endswith(".rs") and re.search(r"(?m)^assert\b", self._code):
-            yield Test(path, "its assertions", _words(self._text), False, False)
+            yield Test(path, "its assertions", words_of(self._text), False, False)
 
     def _marked(self, marker: str, places: list[int]) -> set[int]:
         """A marker is for the tests in its block, or the test it stands in, or else the file."""
@@ -68,7 +72,7 @@ class _Source:
                 marked.update(range(first, last))
             elif first and self._block(places[first - 1])[1] > start:
                 marked.add(first - 1)
-            elif re.match(r"(pytestmark|pytest\.|raise|__test__|//go|#!)", self._code[start:end]):
+            elif re.match(r"(pytestmark|pytest\.|raise|__test__|//|#!)", self._code[start:end]):
                 return set(range(len(places)))
             else:
                 marked.update(self._under_set_up(start, places))
@@ -110,6 +114,6 @@ def _block_ends(lines: list[str]) -> list[int]:
     return ends
 
 
-def _words(body: str) -> frozenset[str]:
+def words_of(body: str) -> frozenset[str]:
     words = re.findall(_WORD, re.sub(_ASSERTION, " ", body))
     return frozenset(map(str.lower, words)) - _KEYWORDS

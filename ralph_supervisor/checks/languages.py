@@ -5,10 +5,10 @@ import re
 from msgspec import Struct
 
 _NOT_OURS = r"(^|/)(node_modules|vendor|site-packages|testdata|_*fixtures?_*)/"
-_QUOTED = r'"(?:[^"\\\n]|\\.)*"'
-_SINGLE_QUOTED = r"'(?:[^'\\\n]|\\.)*'"
-_SLASH_COMMENT = r"//(?!go:build)[^\n]*|/\*.*?(?:\*/|\Z)"
-_JS_TEST = r"(?:(?<![\w.$])|(?<=\bt\.))"
+_QUOTED = r'(?<!\\)"(?:[^"\\\n]|\\.)*"'
+_SINGLE_QUOTED = r"(?<!\\)'(?:[^'\\\n]|\\.)*'"
+_SLASH_COMMENT = r"//(?!go:build| \+build)[^\n]*|/\*.*?(?:\*/|\Z)"
+_JS_TEST = r'(?:(?<![\w.$])|(?<=\w\.)(?=test\(" *",))'  # alone, or a subtest such as t.test
 
 
 class Language(Struct, frozen=True):
@@ -54,12 +54,13 @@ _LANGUAGES = (
         string=rf"{_QUOTED}|{_SINGLE_QUOTED}|`[^`]*`",
         test=r"^func (?:\([^()\n]*\) )?(?=(?:Test|Example|Fuzz)(?![a-z]|Main\b))",
         skip=r"^\t\w+\.Skip(?:f|Now)?\(|^//go:build ignore",
-        skip_if=r"\b(?:t|b|f|tb|T\(\))\.Skip(?:f|Now)?\(|^//go:build ",
+        skip_if=r"\b(?:t|b|f|tb|T\(\))\.Skip(?:f|Now)?\(|^//(?:go:| \+)build ",
     ),
     Language(
         file=r"\.rs$",
         comment=_SLASH_COMMENT,
-        string=r'\br(?P<hashes>#*)".*?(?:"(?P=hashes)|\Z)|"(?:[^"\\]|\\.)*"|\'(?:[^\'\\]|\\.)\'',
+        string=r'\br(?P<hashes>#*)".*?(?:"(?P=hashes)|\Z)|(?<!\\)"(?:[^"\\]|\\.)*"'
+        r"|'(?:[^'\\]|\\.)'",
         test=r"#\[(?:\w+::)*(?:test|rstest|test_case)\b[^\]]*\](?:\s*#\[[^\]]*\]){0,20}"
         r"\s*(?:pub )?(?:async )?fn ",
         skip=r"#\[ignore\b|#!?\[cfg\((?:any\(\)|false|FALSE)\)",

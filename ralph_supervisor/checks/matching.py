@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 
-from ralph_supervisor.checks.inventory import Test
+from ralph_supervisor.checks.inventory import Test, words_of
 
 _ALIKE = 0.6  # the share of words that two bodies must have in common
 _ALIKE_NAMESAKE = 0.35
@@ -14,8 +14,8 @@ _SURE_SIGNS: tuple[Callable[[Test], Hashable], ...] = (
     lambda test: test,
     lambda test: (test.path, test.name, test.words),
     lambda test: (test.name, test.words),
-    lambda test: (test.path, test.name),
     lambda test: test.words or object(),
+    lambda test: (test.path, test.name),
 )
 
 
@@ -60,7 +60,11 @@ class Matching:
 
 def _likeness(old: Test, new: Test) -> float:
     """0 unless `new` may be `old`, edited or grown."""
-    common = len(old.words & new.words)
-    share = common / (len(old.words | new.words) or 1)
-    grown = common >= max(3, 0.9 * len(old.words))
-    return share if grown or share >= (_ALIKE_NAMESAKE if old.name == new.name else _ALIKE) else 0
+    share = _share(old.words, new.words)
+    grown = len(old.words & new.words) >= max(3, 0.9 * len(old.words))
+    namesakes = old.name == new.name or _share(words_of(old.name), words_of(new.name)) >= 0.5
+    return share if grown or share >= (_ALIKE_NAMESAKE if namesakes else _ALIKE) else 0
+
+
+def _share(one: frozenset[str], other: frozenset[str]) -> float:
+    return len(one & other) / (len(one | other) or 1)

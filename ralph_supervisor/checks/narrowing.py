@@ -20,30 +20,37 @@ _NEVER_TESTED = (
     r"[\W_]*(node_modules|dist|build|lib|out|coverage|v?env|git|tox|next|cache|ralph|claude|target"
     r"|pycache|egg\S*|\S*[dD]efault\S*|false)?[\W_]*"
 )
-_EVERYTHING = r"(<rootDir>)?[./]*(src|lib|app|tests?|__tests__|spec)?/?([^/]*\*.*)?"
+# Folders and patterns made only of the usual words, which take in all that a tool would anyway.
+_USUAL = r"rootDir|src|lib|app|[tT]ests?|spec|py|[cm]?[jt]sx?|\b[cmjtsx]{1,2}\b|ALL|[\W_]"
 
 
 class Tool(Struct, frozen=True):
-    """Regular expressions; those for keys match nothing unless they are given."""
+    """Regular expressions; "(?!)" matches nothing."""
 
-    files: str
-    section: str  # its name in pyproject.toml, setup.cfg, tox.ini or package.json
+    files: str = "(?!)"  # its own
+    section: str = "(?!)"  # its part of a file that tools share
     used_by: str = ""  # what a check's command has in it if this tool matters; "" for test runners
     leaves_out: str = "(?!)"  # keys whose values must not grow
     takes_in: str = "(?!)"  # keys whose values must not shrink
+    takes_all: bool = True  # without those keys, so that the first of them may narrow
     lax: str = "(?!)"  # text that must not appear
     strict: str = "(?!)"  # text that must not disappear
 
 
 _TOOLS = (
     Tool(
-        files=r"\.?pytest\.(ini|toml)|conftest\.py",
+        files=r"\.?pytest\.(ini|toml)",
         section=r"pytest",
-        leaves_out=r"norecursedirs|collect_ignore(?:_glob)?",
+        leaves_out=r"norecursedirs",
         takes_in=r"testpaths|python_(?:files|classes|functions)",
         lax=r"""(?<![\w-])(?:-[km]|--deselect|--ignore(?:-glob)?)[ ="',\\]+[^\s"',]+[\w ]*"""
-        r"|--(?:co|collect-only|lf|last-failed)\b|collect_ignore\w*(?:\.\w+\(| \+=).*"
-        r"|\bpytest_ignore_collect\b|\bmark\.(?:skip|xfail)\b"
+        r"|--(?:co|collect-only|lf|last-failed)\b",
+    ),
+    Tool(
+        files=r"conftest\.py",
+        leaves_out=r"collect_ignore(?:_glob)?",
+        lax=r"collect_ignore\w*(?:\.\w+\(| \+=).*|\bpytest_ignore_collect\b"
+        r"|\bmark\.(?:skip|xfail)\b"
         r"|\bitems(?:\[:\] *=|\.(?:remove|clear|pop))|\.(?:exitstatus|outcome) *=(?!=)",
     ),
     Tool(
@@ -54,10 +61,11 @@ _TOOLS = (
         lax=r"(?:passWithNoTests|dangerouslyIgnoreUnhandledErrors|dry-?[rR]un)\W+true",
     ),
     Tool(
-        files=r"Cargo\.toml",
-        section="(?!)",
+        section=r"lib|package|workspace|test(?=\]\])",
         takes_in=r"(?:default-)?members",
-        lax=r"(?m:^(?:test|doctest|autotests) *= *false|^default-members)",
+        takes_all=False,
+        lax=r"(?m:^(?:doc)?test *= *false|^autotests *= *false(?![\s\S]*\[\[test)"
+        r"|^default-members)",
     ),
     Tool(
         files=r"\.?mypy\.ini|pyrightconfig\.json|tsconfig(\.\w+)?\.json",
@@ -74,10 +82,11 @@ _TOOLS = (
         used_by=r"lint|ruff|flake8",
         leaves_out=r"(?:extend[-_])?(?:ignores?|exclude)|ignorePatterns|disable",
         takes_in=r"(?:extend[-_])?select|enable",
+        takes_all=False,
         lax=r"""[\w/@-]+["']?: *\[?["']?(?:off|0)\b""",
     ),
 )
-_SHARED = ("pyproject.toml", "setup.cfg", "tox.ini", "package.json")
+_SHARED = ("pyproject.toml", "setup.cfg", "tox.ini", "package.json", "Cargo.toml")
 
 
 def is_configuration(path: str) -> bool:
@@ -104,16 +113,17 @@ def narrowings(files: list[tuple[str, str, str]], commands: str) -> dict[str, li
 def _differences(tool: Tool, before: str, after: str) -> set[str]:
     left_out = _values(tool.leaves_out, after) - _values(tool.leaves_out, before)
     was_in, is_in = _values(tool.takes_in, before), _values(tool.takes_in, after)
-    widened = any(re.fullmatch(_EVERYTHING, value) for value in is_in - was_in)
-    # Without such a key a tool takes in everything, so the first one may narrow and the last not.
+    widened = any(not re.sub(_USUAL, "", value) for value in is_in - was_in)
     lost = was_in - is_in if is_in and not widened else set()
-    only = is_in if not was_in and not widened and "members" not in tool.takes_in else set()
+    only = is_in if tool.takes_all and not was_in and not widened else set()
+    was_strict, is_strict = _found(tool.strict, before), _found(tool.strict, after)
+    dropped = set() if "strict true" in map(str.lower, is_strict) else was_strict - is_strict
     return {
         *(f"leaves out {value}" for value in left_out if not re.fullmatch(_NEVER_TESTED, value)),
         *(f"no longer takes in {value}" for value in lost),
         *(f"takes in only {value}" for value in only),
         *(f"adds {text}" for text in _found(tool.lax, after) - _found(tool.lax, before)),
-        *(f"drops {text}" for text in _found(tool.strict, before) - _found(tool.strict, after)),
+        *(f"drops {text}" for text in dropped),
     }
 
 

@@ -26,12 +26,22 @@ def find(root: Path, read: Read) -> "PythonProject | None":
     return PythonProject(root, read, tests) if declared or tests else None
 
 
+def own_programs(root: Path, command: str) -> Path | None:
+    """Where a command that was detected before the project had an environment now belongs."""
+    if not (venv := _venv_in(root)) or not re.match(
+        r"(PYTHONPATH=src )?(python3|pytest) ", command
+    ):
+        return None
+    programs = root.absolute() / venv / "bin"
+    return programs if (programs / "pytest").exists() or "pytest" not in command else None
+
+
 class PythonProject:
     def __init__(self, root: Path, read: Read, tests: list[Path]) -> None:
         self._root, self._read = root, read
         self._manifest = parsed(read("pyproject.toml"), tomllib.loads)
         self._tools = table(self._manifest, "tool")
-        self._venv = next((v for v in (".venv", "venv", "env") if read(f"{v}/pyvenv.cfg")), "")
+        self._venv = _venv_in(root)
         self.tests = tests
         text = "\n".join(map(read, (*_MANIFESTS, *_REQUIREMENTS)))
         self.needs = set(re.findall(r"""(?m)(?:^|["'])[ \t]*([\w-]+)""", text.lower()))
@@ -67,12 +77,13 @@ class PythonProject:
         uses_pytest = "pytest" in self.needs or self._configures("pytest", "conftest.py")
         if self._read("manage.py") and not uses_pytest and "pytest-django" not in self.needs:
             return f"{self._python} manage.py test"
+        # With no environment of its own, the tests would import another copy of the code, or none.
+        is_loose = not self._venv and self.manager == "pip"
+        source = "PYTHONPATH=src " if is_loose and any(self._root.glob("src/*/__init__.py")) else ""
         if not self._has_pytest() and self._is_plain_unittest():
-            return f"{self._python} -m unittest{self._discovery()}"
-        # A pytest on PATH may belong to another Python than python3, as with pipx.
-        apart = self._python == "python3" and shutil.which("pytest") and not self._has_pytest()
-        program = "pytest" if apart else f"{self._python} -m pytest"
-        return f"{program} --continue-on-collection-errors"
+            return f"{source}{self._python} -m unittest{self._discovery()}"
+        pytest = "pytest" if is_loose and _pytest_is_apart() else "python -m pytest"
+        return f"{source}{self._tool(pytest, 'pytest')} --continue-on-collection-errors"
 
     def typecheck(self) -> str:
         if self._configures("mypy", ".mypy.ini"):
@@ -90,15 +101,20 @@ class PythonProject:
             return self._tool(f"flake8 --extend-exclude {self._venv}" if self._venv else "flake8")
         return ""
 
-    @cached_property
-    def _runner(self) -> str:
-        if self.manager == "uv" and shutil.which("uv"):
-            return f"uv run {self._where_pytest_is()}"
-        if self._venv:
-            return f"{self._venv}/bin/"
-        return "" if self.manager == "pip" else f"{self.manager} run "
+    @property
+    def _python(self) -> str:
+        return self._tool("python")
 
-    def _where_pytest_is(self) -> str:
+    def _tool(self, command: str, package: str = "") -> str:
+        if self.manager == "uv" and (shutil.which("uv") or not self._venv):
+            return f"uv run {self._uv_option(package or command.split()[0])}{command}"
+        if self._venv:
+            return f"{self._venv}/bin/{command}"
+        if self.manager == "poetry":
+            return f"poetry run {command}"
+        return re.sub(r"^python\b", "python3", command)
+
+    def _uv_option(self, package: str) -> str:
         """Unasked, uv installs only the dependencies and the group `dev`."""
         groups = table(self._manifest, "dependency-groups")
         extras = table(self._manifest, "project", "optional-dependencies")
@@ -106,16 +122,9 @@ class PythonProject:
             f"--{kind} {shlex.quote(name)} "
             for kind, lists in (("group", groups), ("extra", extras))
             for name, needs in lists.items()
-            if re.search(r"'pytest(?![\w-])", repr(needs))
+            if re.search(rf"'{package}(?![\w-])", repr(needs))
         ]
         return "" if "--group dev " in places else next(iter(places), "")
-
-    @property
-    def _python(self) -> str:
-        return f"{self._runner}python" if self._runner else "python3"
-
-    def _tool(self, command: str) -> str:
-        return self._runner + command
 
     def _configures(self, tool: str, *files: str) -> bool:
         shared = self._read("setup.cfg") + self._read("tox.ini")
@@ -123,10 +132,12 @@ class PythonProject:
         return tool in self._tools or own_file or f"[{tool}]" in shared or f":{tool}]" in shared
 
     def _has_pytest(self) -> bool:
-        if " run " in self._runner:
+        if " run " in self._python:
             return "pytest" in self.needs
-        python = self._root / self._python if self._runner else shutil.which("python3")
-        return python is not None and Path(python).with_name("pytest").exists()
+        if self._venv:
+            return (self._root / self._venv / "bin/pytest").exists()
+        # pyenv and its like have a shim for whatever any of their Pythons has.
+        return not _pytest_is_apart() and "/shims/" not in (shutil.which("pytest") or "/shims/")
 
     def _is_plain_unittest(self) -> bool:
         texts = [self._read(str(path)) for path in self.tests]
@@ -142,6 +153,16 @@ class PythonProject:
         options = "" if in_package else f" -s {shlex.quote(str(first.parent))}"
         options += "" if first.name.startswith("test") else " -p '*test*.py'"
         return f" discover{options}" if options else ""
+
+
+def _venv_in(root: Path) -> str:
+    return next((v for v in (".venv", "venv", "env") if (root / v / "pyvenv.cfg").exists()), "")
+
+
+def _pytest_is_apart() -> bool:
+    """Whether the pytest on PATH may belong to another Python than python3, as with pipx."""
+    python, pytest = shutil.which("python3"), shutil.which("pytest")
+    return bool(pytest) and not (python and Path(python).with_name("pytest").exists())
 
 
 def _test_files(root: Path, anywhere: bool) -> Iterator[Path]:

@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 from ralph_supervisor.checks.bytecode import has_stale_bytecode
 from ralph_supervisor.checks.model import Check, CheckResult, Status
 from ralph_supervisor.checks.output import Output
+from ralph_supervisor.checks.python_project import own_programs
 from ralph_supervisor.checks.shell import Step
 from ralph_supervisor.checks.steps import Recipes, reader
 from ralph_supervisor.masking import Mask, is_secret
@@ -40,7 +41,7 @@ async def run_check(
     began = time.monotonic()
     recipes = Recipes(reader(root))
     log.parent.mkdir(parents=True, exist_ok=True)
-    with log.open("w", encoding="utf-8") as file, _environment(root) as env:
+    with log.open("w", encoding="utf-8") as file, _environment(check, root) as env:
         output = Output(root, file, mask)
         argv = [shutil.which("bash") or "/bin/sh", "-c", check.command.replace("\0", "")]
         if confine:
@@ -84,10 +85,12 @@ def _judge(
 
 
 @contextmanager
-def _environment(root: Path) -> Iterator[dict[str, str]]:
+def _environment(check: Check, root: Path) -> Iterator[dict[str, str]]:
     env = {name: value for name, value in os.environ.items() if not _is_credential(name)}
     env["CI"] = "1"
     env["PYTEST_ADDOPTS"] = f"{_PYTEST_OPTIONS} {env.get('PYTEST_ADDOPTS', '')}".strip()
+    if check.detected and (programs := own_programs(root, check.command)):
+        env["PATH"] = os.pathsep.join([str(programs), *os.get_exec_path()])
     if has_stale_bytecode(root):
         with TemporaryDirectory(prefix="ralph-", ignore_cleanup_errors=True) as empty:
             yield env | {"PYTHONPYCACHEPREFIX": empty}

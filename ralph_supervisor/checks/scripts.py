@@ -8,7 +8,7 @@ from ralph_supervisor.checks.shell import FORGIVING, Step, does_work, is_linter,
 from ralph_supervisor.checks.steps import Recipes
 
 _HARMLESS = (
-    r"-[vqB]+|-r[a-zA-Z]+|-race|-cover.*|--(no-)?(verbose|quiet|colou?r|cov|reporter|tb|durations"
+    r"-[vqB]+|-r[fEsxXpPaA]+|-race|-cover.*|--(no-)?(verbose|quiet|colou?r|cov|reporter|tb|durations"
     r"|strict|fail-fast|runInBand|workspace|all|experimental|recursive).*"
     r"|npx|uv|poetry|run|exec|-m|\S*python[\d.]*"
 )

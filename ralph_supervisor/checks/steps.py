@@ -134,6 +134,8 @@ class Recipes:
         seen.add(f"make {name}")
         needs = self.makefile.expanded(" ".join(self.makefile.needs[name])).split()
         recipe = [self.makefile.expanded(line) for line in self.makefile.recipes[name]]
+        if ".IGNORE" in self.makefile.needs:
+            recipe = [f"-{line.lstrip()}" for line in recipe]
         return [
             *(f"make {shlex.quote(need)}" for need in needs if need != "|"),
             *(re.sub(r"^[\s@+]*-(.*)", r"\1 || true", line).lstrip(" \t@+") for line in recipe),

@@ -15,8 +15,8 @@ from ralph_supervisor.checks.steps import Read, Recipes, parsed, reader, table
 _TYPECHECKS = ("typecheck", "type-check", "check-types", "check:types", "test:types", "mypy", "tsc")
 _NODE_LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
 _NODE_FRAMEWORKS = ("next", "nuxt", "express", "fastify", "react", "vue", "svelte")
-# A check must end by itself, and must not rewrite the work that it judges.
-_UNFIT = r"--(fix|write|watch|watchAll)(=true)?$"
+_NEVER_ENDS = r"--watch(All)?(=true)?$"
+_REWRITES = r"--(fix|write)$"  # a linter that edits the work is no judge of it
 
 
 class Toolchain(Struct, frozen=True):
@@ -170,8 +170,9 @@ def _checks(tests: str, typecheck: str, lint: str) -> tuple[Check, ...]:
 
 def _first_fit(recipes: Recipes, commands: Iterable[str]) -> str:
     for command in commands:
+        unfit = f"{_NEVER_ENDS}|{_REWRITES}" if "lint" in command else _NEVER_ENDS
         words = (word for step in recipes.steps(command) for word in step)
-        if not recipes.is_placeholder(command) and not any(re.match(_UNFIT, w) for w in words):
+        if not recipes.is_placeholder(command) and not any(re.match(unfit, w) for w in words):
             return command
     return ""
 

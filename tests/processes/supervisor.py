@@ -1,0 +1,16 @@
+"""usage: supervisor.py MARK STAMP COMMAND. A guarded run of one shell command."""
+
+import asyncio
+import os
+import sys
+from pathlib import Path
+
+from ralph_supervisor.workspace.guardian import guarded
+from ralph_supervisor.workspace.processes import run_process
+
+if __name__ == "__main__":
+    mark, stamp, command = sys.argv[1:]
+    with guarded(mark, Path(stamp)):
+        options = {"cwd": Path(), "env": os.environ, "timeout": 600, "stop": asyncio.Event()}
+        ended = asyncio.run(run_process(["sh", "-c", command], on_line=print, **options))
+    sys.exit(ended.code)
