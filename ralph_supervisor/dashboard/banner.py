@@ -36,7 +36,7 @@ class Banner(Widget):
     def _rows(self, width: int) -> Iterator[Content]:
         if isinstance(self.board, IdleBoard):
             idle = self.board.idle
-            yield _title("idle", "quiet", idle.root.name, idle.plan_file)
+            yield _title("idle", "", idle.root.name, idle.plan_file)
             yield toned("Ralph has not run here yet. A run shows up here as soon as it starts.")
             yield _progress(idle.tasks, 0, "", width)
         elif self.board:
@@ -73,7 +73,7 @@ class Banner(Widget):
 
 
 def _title(status: str, tone: str, name: str, whereabouts: str) -> Content:
-    pill = toned(f" {status.upper()} ", f"on-{tone}")
+    pill = toned(f" {status.upper()} ", tone, "strong").stylize("reverse")
     return Content(" ").join([pill, line(name, "strong"), line(whereabouts, "quiet")])
 
 

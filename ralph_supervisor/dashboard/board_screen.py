@@ -28,7 +28,7 @@ class BoardScreen(Steering):
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (WIDE, "-wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-low"), (32, "-high")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("v", "switch_view", "View"),
+        Binding("v", "switch_view", show=False),
         Binding("question_mark", "help", "Help"),
         Binding("q", "app.quit", "Detach"),
     ]

@@ -1,7 +1,9 @@
 """The agents' words and tool calls, and the run's own, as they come."""
 
+import re
 from collections.abc import Iterable
 
+from msgspec.structs import replace
 from textual.content import Content
 
 from ralph_supervisor.control.protocol import Activity
@@ -9,6 +11,12 @@ from ralph_supervisor.dashboard.looks import line, toned
 from ralph_supervisor.dashboard.scroller import Passage, Prose
 
 KEPT = 500
+# The status block, and the fence around it, are not meant for people.
+_FOR_RALPH = (
+    r"(?m)^ *(```\w*|---(END_)?RALPH_STATUS---"
+    r"|(STATUS|EXIT_SIGNAL|TESTS_STATUS|WORK_TYPE|FILES_MODIFIED|TASKS_COMPLETED_THIS_LOOP): \w+)"
+    r" *$\n?"
+)
 _MARKS = {
     "said": (" ", ""),
     "tool": ("›", "busy"),
@@ -31,6 +39,10 @@ class Feed(Prose):
         self.anchor()
 
     def add(self, activity: Activity) -> None:
+        if activity.kind == "said":
+            activity = replace(activity, text=re.sub(_FOR_RALPH, "", activity.text))
+        if not activity.text.strip():
+            return
         self._activity.append(activity)
         second_agent = activity.agent > 1 and not self._several_agents
         self._several_agents |= second_agent

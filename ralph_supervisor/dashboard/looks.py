@@ -6,8 +6,7 @@ from textual.content import Content
 
 from ralph_supervisor.text import one_line, plain
 
-_COLOURS = ("good", "bad", "warn", "busy", "quiet")
-TONES = {*_COLOURS, *(f"on-{colour}" for colour in _COLOURS), "faint", "strong", "cursor"}
+TONES = {"good", "bad", "warn", "busy", "quiet", "faint", "strong", "cursor"}
 WIDE = 150  # columns, from which the chosen task and the errors have room of their own
 
 # For each state of a task: its mark, the mark's tone, and its meaning.

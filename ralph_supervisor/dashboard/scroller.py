@@ -12,7 +12,8 @@ from textual.visual import Visual
 
 class Passage(NamedTuple):
     body: Content
-    margin: Content = Content()  # beside the first row; the others hang
+    margin: Content = Content()  # beside the first row
+    ruled: bool = False  # and beside the others too
 
 
 class Scroller(ScrollView, can_focus=True):
@@ -68,4 +69,4 @@ def _rows(passage: Passage, width: int) -> Iterable[Content]:
     for text in passage.body.split(allow_blank=True):
         for row in [text] if text.cell_length <= room else text.wrap(room):
             yield margin + row
-            margin = Content.blank(margin.cell_length)
+            margin = margin if passage.ruled else Content.blank(margin.cell_length)

@@ -16,7 +16,7 @@ from ralph_supervisor.views.document import Block, Facts, Heading, Paragraph, Ve
 from ralph_supervisor.views.dossier import Dossier, dossier_on
 
 _BLANK = Passage(Content())
-_DIFF_TONES = {"diff ": "strong", "+": "good", "-": "bad", "@@": "busy"}
+_DIFF_TONES = {"+": "good", "-": "bad", "@": "quiet"}
 _SETTLE_SECONDS = 0.05  # so that running down the plan does not start git for every task
 
 
@@ -43,7 +43,7 @@ class TaskPane(Prose):
             yield from _passages(block)
             yield _BLANK
         if self._dossier.diff:
-            yield from (*_passages(Heading(2, "Diff")), _BLANK)
+            yield from _passages(Heading(2, "Diff"))
             yield from _diff(self._dossier.diff)
 
     @work(exclusive=True)
@@ -71,15 +71,19 @@ def _passages(block: Block) -> Iterator[Passage]:
                 body = Content(" ").join(filter(None, (toned(text), toned(code, "busy"))))
                 yield Passage(body, toned(f"{label:<11}", "quiet"))
         case Verbatim(text):
-            for row in text.strip("\n").splitlines():
-                yield Passage(toned(row), toned("│ ", "faint"))
+            yield Passage(toned(text.strip("\n")), toned("│ ", "faint"), ruled=True)
         case _:
             assert_never(block)
 
 
 def _diff(diff: str) -> Iterator[Passage]:
+    """Each file under its name, without the lines that only `git apply` needs."""
     in_header = False
     for row in diff.split("\n"):
         in_header = row.startswith("diff ") or (in_header and not row.startswith("@@"))
-        tone = next((tone for start, tone in _DIFF_TONES.items() if row.startswith(start)), "")
-        yield Passage(toned(row, "quiet" if in_header and tone != "strong" else tone))
+        if row.startswith("diff "):
+            yield from (_BLANK, Passage(toned(row.rpartition(" b/")[2], "strong")))
+        elif not in_header:
+            yield Passage(toned(row, _DIFF_TONES.get(row[:1], "")))
+        elif not row.startswith(("index ", "--- ", "+++ ")):
+            yield Passage(toned(row, "quiet"))

@@ -1,6 +1,7 @@
 """The sentences in which a run is told, shared by the status, the report and the dashboard."""
 
 import re
+import shlex
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -34,7 +35,9 @@ def answer(overview: Overview) -> str:
     titles = [work.title for _, work in sorted(run.assignments.items())]
     if isinstance(phase, End):
         word = "Finished" if phase.status == "completed" else phase.status.capitalize()
-        return f"{word}: {sentence(phase.message or phase.reason.replace('_', ' '))}"
+        return sentence(
+            phase.message if phase.message.startswith(word) else f"{word}: {phase.message}"
+        )
     if overview.crashed:
         during = f", during {one_line(titles[0])}" if titles else ""
         return sentence(f"Crashed: Ralph's process died after {clock(run.updated, now)}{during}")
@@ -109,12 +112,14 @@ def time_spent(run: Run) -> str:
     return ", ".join(shares) or "Next to none"
 
 
-def needs(run: Run, parked: Iterable[TaskRecord], flagged: Iterable[TaskRecord]) -> list[Need]:
+def needs(
+    overview: Overview, parked: Iterable[TaskRecord], flagged: Iterable[TaskRecord]
+) -> list[Need]:
     """The most urgent kind first."""
     return [
-        *(_notice(notice) for notice in run.notices),
+        *(_notice(notice) for notice in overview.run.notices),
         *(_parked(task, task.state) for task in parked if isinstance(task.state, Parked)),
-        *(_refused(refusal) for refusal in run.refusals),
+        *(_refused(refusal, overview.live) for refusal in overview.run.refusals),
         *(
             Need("Flagged", f"{task.title}: {' '.join(map(sentence, task.flags))}")
             for task in flagged
@@ -134,6 +139,11 @@ def _parked(task: TaskRecord, state: Parked) -> Need:
     return Need("Parked", f"{one_line(task.title, 100)}: {state.reason}", "saved on", branch)
 
 
-def _refused(refusal: Refusal) -> Need:
-    text = refusal.action if refusal.rule else f"{refusal.action} (no rule can allow it)"
-    return Need("Refused", text, "allow with", refusal.rule)
+def _refused(refusal: Refusal, live: bool) -> Need:
+    if not refusal.rule:
+        return Need("Refused", f"{refusal.action} (no rule can allow it)")
+    if live:
+        return Need(
+            "Refused", refusal.action, "to permit it:", shlex.join(["ralph", "allow", refusal.rule])
+        )
+    return Need("Refused", refusal.action, "EXTRA_ALLOWED_TOOLS needs", refusal.rule)

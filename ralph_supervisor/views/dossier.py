@@ -1,6 +1,8 @@
 """All that is known of one task: what it asks, its record, its checks' output and its diff."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from ralph_supervisor.errors import RalphError
@@ -13,6 +15,7 @@ from ralph_supervisor.views.outside import store_if_run
 from ralph_supervisor.views.task_record import record_blocks
 
 _DIFF_CHARACTERS = 200_000
+_OUTPUT_BYTES, _OUTPUT_LINES = 4000, 12
 
 
 class Dossier(NamedTuple):
@@ -54,12 +57,19 @@ def _asked(task: Task) -> Iterator[Block]:
 
 def _outputs(record: TaskRecord) -> Iterator[Block]:
     for result in record.checks:
-        if result.excerpt.strip() or result.log:
+        if output := result.excerpt.strip() or _end_of(Path(result.log)):
             yield Heading(2, f"{result.check.command}: {check_outcome(result)}")
-        if result.excerpt.strip():
-            yield Verbatim(result.excerpt)
-        if result.log:
-            yield Facts([Fact("All output", "", result.log)])
+            yield Verbatim(output)
+        if output and result.log:
+            yield Facts([Fact("All of it", "", result.log)])
+
+
+def _end_of(log: Path) -> str:
+    """Of a check that passed, only the log holds the output, until it is pruned."""
+    with suppress(OSError), log.open("rb") as file:
+        file.seek(max(log.stat().st_size - _OUTPUT_BYTES, 0))
+        return "\n".join(file.read().decode(errors="replace").strip().splitlines()[-_OUTPUT_LINES:])
+    return ""
 
 
 def _diff(project: Project, run: Run, record: TaskRecord) -> str:

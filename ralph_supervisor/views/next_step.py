@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ralph_supervisor.rails.ending import End, Reason
-from ralph_supervisor.settings.kinds import SWITCH
-from ralph_supervisor.settings.table import Row, table
+from ralph_supervisor.settings.options import as_arguments
 from ralph_supervisor.store.records import Paused, Run, Waiting
 from ralph_supervisor.text import plain
 from ralph_supervisor.views.overview import Idle, Overview
@@ -50,7 +49,7 @@ def first_step(idle: Idle) -> Step:
 def _after_end(overview: Overview, end: End) -> tuple[str, list[str]]:
     run, resume = overview.run, ["ralph", "--resume"]
     refused = any(refusal.rule for refusal in run.refusals)
-    mend = "add the rules to EXTRA_ALLOWED_TOOLS in .ralphrc" if refused else "see to the above"
+    mend = "add what is needed to .ralphrc" if refused else "see to the above"
     match end.reason:
         case Reason.PROJECT_COMPLETE | Reason.PLAN_COMPLETE:
             if overview.plan_changed and run.tasks.open_required:
@@ -78,12 +77,4 @@ def _after_end(overview: Overview, end: End) -> tuple[str, list[str]]:
 
 def _same_again(run: Run, **more: str) -> list[str]:
     """A new run, which unlike a resumed one tries the parked tasks again."""
-    rows, flags = table(), run.flags | more
-    return ["ralph", *(word for field in flags for word in _flag(rows[field], flags[field]))]
-
-
-def _flag(row: Row, value: str) -> list[str]:
-    on, _, off = row.flags.split()[-1].partition("/")
-    if row.kind is not SWITCH:
-        return [on, value]
-    return [on] if value == "true" else off.split()
+    return ["ralph", *as_arguments(run.flags | more)]

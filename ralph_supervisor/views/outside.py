@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 
 from msgspec.structs import replace
 
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.files import read_text
-from ralph_supervisor.plans.model import Plan, Summary
+from ralph_supervisor.plans.model import Mark, Plan, Summary
 from ralph_supervisor.project import Project, find_layout
 from ralph_supervisor.rails.ending import End
 from ralph_supervisor.rails.permit import Caps
@@ -62,18 +62,26 @@ def observe_idle(project: Project, now: datetime) -> Idle:
 
 def edited_plan(project: Project, store: Store, run: Run) -> Plan | None:
     """The plan on disk, if it can be read and is not what the run left."""
-    path = project.root / run.plan_file
-    try:
-        if read_text(path) == store.plan_text():
-            return None
-        # The Markdown parser alone takes longer to load than the rest of the status.
-        from ralph_supervisor.plans.file import PlanFile
-        from ralph_supervisor.settings.load import load
+    with suppress(RalphError):
+        left = store.plan_text()
+        if read_text(project.root / run.plan_file) != left:
+            plan = _read_again(project, store, run)
+            return plan if plan.text != left else None
+    return None
 
-        settings = load(project.root, run.flags, os.environ).settings
-        return PlanFile(path, settings.optional_sections).read(store.plan())
-    except RalphError:
-        return None
+
+def _read_again(project: Project, store: Store, run: Run) -> Plan:
+    # The Markdown parser alone takes longer to load than the rest of the status.
+    from ralph_supervisor.plans.file import PlanFile
+    from ralph_supervisor.plans.queries import newly_ticked
+    from ralph_supervisor.settings.load import load
+
+    settings = load(project.root, run.flags, os.environ).settings
+    file, judged = PlanFile(project.root / run.plan_file, settings.optional_sections), store.plan()
+    plan = file.read(judged)
+    if judged and store.memory().in_flight:  # the ticks of an interrupted call are only claims
+        return file.with_marks(plan, [task.key for task in newly_ticked(judged, plan)], Mark.OPEN)
+    return plan
 
 
 def _latest_run(project: Project, store: Store) -> tuple[Run, bool]:

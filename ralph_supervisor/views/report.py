@@ -7,7 +7,8 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from ralph_supervisor.errors import RalphError
-from ralph_supervisor.plans.model import Mark, Task
+from ralph_supervisor.plans.model import Task
+from ralph_supervisor.plans.queries import is_owed
 from ralph_supervisor.project import Project
 from ralph_supervisor.rails.ending import End
 from ralph_supervisor.store.database import Store
@@ -43,7 +44,7 @@ def report_on(project: Project, store: Store, run_id: int | None, now: datetime)
     overview = replace(latest, run=run, crashed=crashed, plan_changed=False)
     plan = store.plan() if is_latest else None
     tasks = plan.tasks if plan else ()
-    still_open = [t for t in tasks if t.required and t.mark in (Mark.OPEN, Mark.BLOCKED)]
+    still_open = list(filter(is_owed, tasks))
     results = results_of(store, run.id)
     return Report(overview, results, store.tasks(run.id), store.calls(run.id), still_open)
 
@@ -53,7 +54,9 @@ def report_blocks(report: Report) -> Iterator[Block]:
     yield Heading(1, f"{overview.root.name}: run {run.id}, {run.started.astimezone():%Y-%m-%d}")
     yield Paragraph(account.answer(overview))
     yield Facts(_summary(report))
-    if needs := account.needs(run, report.tasks, [task for task in report.tasks if task.flags]):
+    if needs := account.needs(
+        overview, report.tasks, [task for task in report.tasks if task.flags]
+    ):
         yield Heading(2, "Needs you")
         yield Facts([_need(need) for need in needs])
     for result in run.checks:

@@ -27,7 +27,7 @@ def headline(project: Project, store: Store) -> tuple[str, str]:
     """The title and body of a notification."""
     overview, results = _own_run(project, store)
     run = overview.run
-    needs = account.needs(run, results.last_parked[::-1], results.last_flagged[::-1])
+    needs = account.needs(overview, results.last_parked[::-1], results.last_flagged[::-1])
     lines = [
         account.answer(overview),
         f"{account.progress(run.tasks, run.plan_file)}. {account.evidence(results)}.",
@@ -67,7 +67,7 @@ def body(overview: Overview, results: Results, width: int, height: int) -> list[
         *_row("Time", account.time_spent(run), width, 2),
     ]
     step = _step(next_step(overview), width)
-    needs = account.needs(run, results.last_parked, results.last_flagged)
+    needs = account.needs(overview, results.last_parked, results.last_flagged)
     in_full = [line for need in needs for line in _need(need, width, _MOST_LINES)]
     total = len(run.notices) + results.parked + len(run.refusals) + results.flagged
     airy = [*done, *latest, *checks, *([""] if needs else []), *in_full, "", *spent, "", *step]

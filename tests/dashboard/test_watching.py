@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+from ralph_supervisor.checks.model import CheckResult
 from ralph_supervisor.control.protocol import Activity, Context
 from ralph_supervisor.dashboard.feed import KEPT, Feed
 from ralph_supervisor.rails.breaker import HalfOpen
@@ -13,6 +14,7 @@ from tests.views.nights import (
     FAILED,
     HOSTILE,
     NOW,
+    TESTS,
     Night,
     long_night,
     usual_night,
@@ -39,6 +41,7 @@ async def test_the_smallest_screen_shows_the_whole_run_at_a_glance(repo):
             "pytest -q passed",
             "CLOSED",
             "06:38 Parked",
+            "q Detach",
         ):
             await until(pilot, fact)
 
@@ -106,6 +109,16 @@ async def test_a_store_that_breaks_is_reported_and_the_last_view_stays(repo):
 
 
 @played
+async def test_the_status_block_is_left_out_of_the_agents_words(repo):
+    night = usual_night(repo)
+    block = "```\n---RALPH_STATUS---\nEXIT_SIGNAL: false\n---END_RALPH_STATUS---\n```"
+    said = Activity(NOW, 1, "said", f"The list is ready.\n\n{block}")
+    async with running(night, [said]), watching(night.project) as pilot:
+        await until(pilot, "The list is ready.")
+        assert "SIGNAL" not in on_screen(pilot) and "RALPH_STATUS" not in on_screen(pilot)
+
+
+@played
 async def test_each_of_several_agents_has_its_row_and_its_number(repo):
     night = usual_night(repo)
     night.assign("Export the list", agent=2)
@@ -155,7 +168,9 @@ async def test_choosing_a_task_shows_its_record_check_output_and_diff(repo):
     before = workspace.snapshot()
     (repo / "parse.py").write_text(f"print('菜谱')\n# {HOSTILE}\n")
     night.accept("Parse recipes", spans=[Span(before, workspace.snapshot())])
-    async with watching(night.end("stopped").project, (100, 30)) as pilot:
+    (log := repo / "check.log").write_text("collecting\n" * 9000 + "64 passed in 3.10s\n")
+    night.records[night.task("Parse").key].checks = (CheckResult(TESTS, "passed", log=str(log)),)
+    async with watching(night.end("stopped").project, (100, 44)) as pilot:
         await pilot.press("home", "enter")
         for fact in ("done, checked", "64 passed in 3.10s", "+print('菜谱')", f"+# {AS_TEXT}"):
             await until(pilot, fact)

@@ -19,7 +19,7 @@ from ralph_supervisor.rails.ending import End, Reason
 from ralph_supervisor.settings.options import click_options, given_flags
 from ralph_supervisor.store.database import open_store
 from ralph_supervisor.store.lock import holding
-from ralph_supervisor.store.records import Parked, Paused, TaskRecord, Waiting
+from ralph_supervisor.store.records import InFlight, Parked, Paused, TaskRecord, Waiting
 from ralph_supervisor.store.registry import register
 from ralph_supervisor.views import outside
 from ralph_supervisor.views.overview import Overview, Results, Usage
@@ -80,6 +80,7 @@ def test_a_live_run_leads_with_its_task_and_has_the_fields_that_scripts_know(rep
     with holding(night.project):
         text, told = status(), status(as_json=True)
     assert text.startswith("Still working: Group the list by supermarket aisle.")
+    assert "ralph allow 'Bash(docker compose *)'" in text
     assert next_command(text) == ["ralph-monitor"]
     expected = {
         "status": "running",
@@ -150,7 +151,7 @@ def test_the_morning_tells_the_evidence_and_what_needs_a_person(repo, status):
         "5 accepted in this run: 1 reviewed, 4 checked",
         "Sync recipes between devices: test_offline_edits_merge still fails after 3 attempts",
         "ralph/parked/sync-recipes",
-        "docker compose up -d allow with Bash(docker compose *)",
+        "docker compose up -d EXTRA_ALLOWED_TOOLS needs Bash(docker compose *)",
         "It removed test_halving from the tests.",
         "$5.57 for 10 calls",
         "agent 2h 03m, checks 5m 10s, waiting 56m 40s",
@@ -223,6 +224,15 @@ def test_a_tick_that_is_not_judged_yet_does_not_count(repo, status):
     night.plan_path.write_text(KITCHEN.replace("[ ]", "[x]"))
     with holding(night.project):
         assert status(as_json=True)["tasks"]["done"] == 5
+
+
+def test_nor_does_it_count_after_a_crash_though_a_task_added_since_does(repo, status):
+    night = Night(repo, "- [ ] Boil\n")
+    night.memory.in_flight = InFlight("stream.log", None)
+    night.save().plan_path.write_text("- [x] Boil\n")
+    assert "0 of 1 task done" in status() and "changed since" not in status()
+    night.plan_path.write_text("- [x] Boil\n- [ ] Fry\n")
+    assert "0 of 2 tasks done" in status() and "changed since" in status()
 
 
 def test_a_night_in_a_worktree_counts_its_own_plan_and_ends_with_the_merge(repo, status):
