@@ -2,6 +2,8 @@
 
 import signal
 import sys
+from collections.abc import Callable
+from contextlib import suppress
 from tempfile import TemporaryFile
 
 import click
@@ -45,26 +47,36 @@ def _in_plain_lines(project: Project) -> int:
 
 
 def _with_dashboard(project: Project) -> int:
-    import asyncio
-
-    from textual.pilot import Pilot
-
     from ralph_supervisor.cli.status import show
-    from ralph_supervisor.dashboard.app import Dashboard
+    from ralph_supervisor.control.client import send
+    from ralph_supervisor.control.protocol import Resume
     from ralph_supervisor.demo.stage import running
 
-    async def close_after_the_run(pilot: Pilot[object]) -> None:
-        while run.poll() is None:
-            await asyncio.sleep(0.1)
-        await asyncio.sleep(2)  # time to take in the finish
-        pilot.app.exit()
-
     with TemporaryFile() as output, running(project, output) as run:
-        Dashboard(project).run(auto_pilot=close_after_the_run)
-        if run.poll() is None:
+        _watch(project, is_over=lambda: run.poll() is not None)
+        with suppress(RalphError):  # unless the user left early, there is no run to answer
+            send(project, Resume())
             click.echo("The run goes on without the dashboard, for a few seconds more ...\n")
         if run.wait() == 1:
             output.seek(0)
             raise RalphError(f"The demo failed: {one_line(output.readlines()[-1].decode())}")
     show(project, as_json=False)
     return run.returncode
+
+
+def _watch(project: Project, is_over: Callable[[], bool]) -> None:
+    """The dashboard, which here closes by itself."""
+    import asyncio
+
+    from textual.pilot import Pilot
+
+    from ralph_supervisor.dashboard.app import Dashboard
+
+    async def close_after_the_run(pilot: Pilot[object]) -> None:
+        while pilot.app.is_running and not is_over():
+            await asyncio.sleep(0.1)
+        if pilot.app.is_running:
+            await asyncio.sleep(2)  # time to take in the finish
+            pilot.app.exit()
+
+    Dashboard(project).run(auto_pilot=close_after_the_run)

@@ -61,22 +61,33 @@ def test_it_shows_a_false_done_caught_a_quota_wait_and_a_finish_and_leaves_nothi
     assert living_in(demo_home) == {}
 
 
-def test_in_a_terminal_it_uses_the_dashboard_and_ends_with_the_status(scratch):
+def in_a_terminal(*script):
+    """`script` is pairs of a cue and the keys to type. Gives the dashboard, and what follows it."""
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (30, 100))
     streams = dict.fromkeys(["stdin", "stdout", "stderr"], theirs)
-    environment = os.environ | {"TERM": "xterm-256color"}
+    environment, shown, script = os.environ | {"TERM": "xterm-256color"}, bytearray(), list(script)
     with subprocess.Popen([RALPH, "demo"], env=environment, **streams) as demo:
         os.close(theirs)
-        shown = bytearray()
-        with suppress(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:
+        with suppress(OSError), os.fdopen(ours, "r+b", buffering=0) as terminal:
             while data := terminal.read(65_536):
                 shown += data
-
-    dashboard, _, afterwards = shown.decode().partition(LEAVING_THE_DASHBOARD)
+                if script and script[0][0] in shown:
+                    terminal.write(script.pop(0)[1])
     assert demo.returncode == 0
-    assert "Convert oven heat" in plain(dashboard)
-    assert "Finished" in plain(afterwards)
+    return map(plain, shown.decode().split(LEAVING_THE_DASHBOARD, 1))
+
+
+def test_in_a_terminal_it_uses_the_dashboard_and_ends_with_the_status(scratch):
+    dashboard, afterwards = in_a_terminal()
+    assert "Convert oven heat" in dashboard
+    assert "Finished" in afterwards
+
+
+def test_leaving_the_dashboard_while_paused_does_not_hang(scratch):
+    _, afterwards = in_a_terminal((b"RUNNING", b"p"), (b"PAUSED", b"q"))
+    assert "goes on without the dashboard" in afterwards
+    assert "Finished" in afterwards
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
