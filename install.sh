@@ -111,8 +111,8 @@ install() {
     build_environment "$python"
     for name in $(commands); do link_command "$name"; done
     echo "Installed: $(commands | xargs)"
+    trap advise EXIT # last, where it is seen, and however the demo ends
     if $demo; then "$bin_dir/ralph" demo; fi
-    advise
 }
 
 # One path a line. The state folder may also hold worktrees, which belong to their projects.

@@ -1,4 +1,5 @@
 import os
+import pty
 import shutil
 import subprocess
 import sys
@@ -20,9 +21,10 @@ def user(tmp_path):
 
 @pytest.fixture
 def script(source, user, with_pip):
-    def run(name, *arguments, answer="", **variables):
+    def run(name, *arguments, answer="", terminal=None, **variables):
         environment = with_pip | {"HOME": str(user)} | variables
-        options = {"cwd": user, "input": answer, "capture_output": True, "text": True}
+        options = {"cwd": user, "capture_output": True, "text": True}
+        options |= {"stdin": terminal} if terminal else {"input": answer}
         return subprocess.run([source / name, *arguments], env=environment, **options)
 
     return run
@@ -73,6 +75,20 @@ def test_another_tools_command_is_neither_replaced_nor_removed_unasked(script, u
     removal = script("uninstall.sh", "--yes")
     assert (removal.returncode, removal.stdout) == (0, "Ralph is not installed.\n")
     assert files_in(user) == [".local/bin/ralph"]
+    assert (user / ".local/bin/ralph").read_text() == THEIRS
+
+
+@pytest.mark.parametrize(("typed", "goes_on"), [(b"y\n", True), (b"\n", False)])
+def test_at_a_terminal_it_asks_before_replacing_a_command(script, user, typed, goes_on):
+    (user / ".local/bin/ralph").write_text(THEIRS)
+    (user / ".local/share").write_text("in the way, so that it gets no further")
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, typed)
+    asked = script("install.sh", terminal=terminal)
+    os.close(keyboard)
+    os.close(terminal)
+    assert "Replace them, keeping copies? [y/N]" in asked.stdout
+    assert ("Installing" in asked.stdout) == goes_on
     assert (user / ".local/bin/ralph").read_text() == THEIRS
 
 
