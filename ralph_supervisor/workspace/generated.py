@@ -19,14 +19,15 @@ class OutputWatcher:
     def snapshot_after_checks(self, before: Snapshot) -> Snapshot:
         generated = self._kinds.generated
         status = self._camera.look()
-        generated -= self._adopted(before, status)
+        adopted = self._adopted(before, status)
+        generated -= {*map(shown, adopted)}
         generated |= self._created(before, status)
         after = self._camera.take(status)
         changes = self._repository.diff(before.tree, after.tree)
         rewritten = {
             path: change
             for path, change in changes.items()
-            if all(change) and self._kinds.is_work(path)
+            if all(change) and self._kinds.is_work(path) and path not in adopted
         }
         if volatile := self._volatile(rewritten):
             generated |= volatile
@@ -43,15 +44,12 @@ class OutputWatcher:
         return {shown(path) for path in new if self._kinds.is_work(path)}
 
     def _adopted(self, before: Snapshot, status: Status) -> set[str]:
-        """What the agent has committed and the checks then left alone, such as a lock file."""
-        if not self._last or not self._kinds.generated:
+        """Tracked files that the checks left alone after new work, such as a lock file."""
+        if not self._last or self._last.work == before.work:
             return set()
-        committed = self._repository.diff(self._last.committed, before.committed)
-        return {
-            shown(path)
-            for path, (_, new) in committed.items()
-            if new and path not in status.changed
-        }
+        left_alone = self._camera.left_alone().difference(status.untracked)
+        tracked = self._repository.look_up(before.committed, left_alone)
+        return {path for path, entry in tracked.items() if entry}
 
     def _volatile(self, rewritten: Mapping[str, Change]) -> set[str]:
         """A formatter leaves its own output alone, and changes neither numbers nor binaries."""

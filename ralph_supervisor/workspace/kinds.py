@@ -68,16 +68,20 @@ class Kinds:
 
     def is_off_limits(self, path: str) -> bool:
         """Never copied into git, removed, or counted as progress."""
-        return path not in self.own and bool(
-            shown(path) in self.generated
-            or path.endswith(DRAFT)
-            or self._view.match(path)
-            or _DEPENDENCIES.search(path)
-            or is_secret(path)
+        return path not in self.own and (
+            shown(path) in self.generated or self._is_off_limits_by_name(path)
         )
 
     def is_work(self, path: str) -> bool:
-        return not self.is_note(path) and not self.is_off_limits(path)
+        return self.could_be_work(path) and shown(path) not in self.generated
+
+    def could_be_work(self, path: str) -> bool:
+        """Work, unless the checks turn out to write it."""
+        return not self.is_note(path) and not self._is_off_limits_by_name(path)
+
+    def _is_off_limits_by_name(self, path: str) -> bool:
+        is_ralphs = path.endswith(DRAFT) or self._view.match(path)
+        return bool(is_ralphs or _DEPENDENCIES.search(path) or is_secret(path))
 
 
 def _inside(root: Path, files: Sequence[Path]) -> tuple[str, ...]:

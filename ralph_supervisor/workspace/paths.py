@@ -37,5 +37,5 @@ def nul_ended(items: Iterable[str]) -> bytes:
     return os.fsencode("".join(f"{item}\0" for item in items))
 
 
-def nul_split(output: str) -> list[str]:
-    return output.split("\0")[:-1]
+def nul_split(output: str) -> Iterator[str]:
+    return (item[1] for item in re.finditer("([^\0]*)\0", output))

@@ -1,7 +1,7 @@
 """Git's trees, blobs and commits, read and made without touching the index or the files."""
 
 import hashlib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property, lru_cache
 from io import BytesIO
 from pathlib import Path
@@ -47,7 +47,7 @@ class Repository:
         self.common_dir = (root / common_dir).resolve()
         self.empty_tree = self.object_id("tree", b"")
         # Objects never change, and one turn asks for the same few again and again.
-        self.diff = lru_cache(maxsize=8)(self.read_diff)
+        self.diff = lru_cache(maxsize=8)(self._diff)
         self.tree_of = lru_cache(maxsize=4)(self._tree_of)
         self._edited = lru_cache(maxsize=4)(self._import)
 
@@ -81,16 +81,13 @@ class Repository:
             return not ancestor
         return succeeds(self.top, "merge-base", "--is-ancestor", ancestor, commit)
 
-    def read_diff(self, old: str, new: str) -> Mapping[str, Change]:
-        if old == new:
-            return {}
+    def each_change(self, old: str, new: str) -> Iterator[tuple[str, Change]]:
+        """What `diff` holds, one at a time and without keeping it."""
         options = ("-r", "-z", "--no-renames", "--ignore-submodules=none")
-        fields = iter(nul_split(git(self.top, "diff-tree", *options, old, new)))
-        changes = {}
+        fields = nul_split(git(self.top, "diff-tree", *options, old, new) if old != new else "")
         for header, path in zip(fields, fields, strict=True):
             old_mode, new_mode, old_oid, new_oid, _ = header[1:].split()
-            changes[path] = Change(entry(old_mode, old_oid), entry(new_mode, new_oid))
-        return changes
+            yield path, Change(entry(old_mode, old_oid), entry(new_mode, new_oid))
 
     def look_up(self, tree: str, paths: Collection[str]) -> dict[str, Entry | None]:
         found: dict[str, Entry | None] = dict.fromkeys(paths)
@@ -149,6 +146,9 @@ class Repository:
         known = succeeds(self.top, "var", "GIT_AUTHOR_IDENT")
         known = known and succeeds(self.top, "var", "GIT_COMMITTER_IDENT")
         return () if known else ("user.name=Ralph", "user.email=ralph@localhost")
+
+    def _diff(self, old: str, new: str) -> Mapping[str, Change]:
+        return dict(self.each_change(old, new))
 
     def _tree_of(self, commit: str | None) -> str:
         return (commit and self.resolve(f"{commit}:{self.prefix}")) or self.empty_tree

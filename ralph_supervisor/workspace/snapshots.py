@@ -1,6 +1,5 @@
 """Taking snapshots: what HEAD holds, plus the few files that `git status` says differ."""
 
-import hashlib
 import os
 import time
 from collections.abc import Mapping
@@ -9,6 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from ralph_supervisor.workspace.digests import Digester
 from ralph_supervisor.workspace.disk import can_be_kept, look_at, read_files, store_verbatim
 from ralph_supervisor.workspace.kinds import Kinds, dependency_folders
 from ralph_supervisor.workspace.model import Snapshot
@@ -48,13 +48,14 @@ def stamp(found: os.stat_result | None) -> Stamp:
 class Camera:
     def __init__(self, repository: Repository, kinds: Kinds) -> None:
         self.repository, self.kinds = repository, kinds
+        self.digest = Digester(repository, kinds)
         self.backdrop = lru_cache(maxsize=4)(self._load_backdrop)
         self._store = lru_cache(maxsize=1)(repository.store)
         self._latest: tuple[Snapshot, list[Stamp]] | None = None
+        self._generated_stamps: dict[str, Stamp] = {}
         self._readings: dict[str, _Reading] = {}
         self._dependencies: list[str] = []
         self._modules: dict[str, Camera] = {}
-        self._digest = (repository.empty_tree, frozenset[str](), 0)
 
     def look(self, refresh_index: bool = False) -> Status:
         """Dependency folders that an earlier look found are not walked again."""
@@ -93,7 +94,7 @@ class Camera:
             backdrop,
             modules,
         )
-        self._latest = snapshot, own_stamps
+        self._latest, self._generated_stamps = (snapshot, own_stamps), self._stamp_generated()
         return snapshot
 
     def modules(self) -> Mapping[str, "Camera"]:
@@ -111,26 +112,16 @@ class Camera:
             return self._latest[0]
         return self.take()
 
+    def left_alone(self) -> set[str]:
+        """The generated files that nothing has written to since the last snapshot."""
+        stamps = self._stamp_generated().items() & self._generated_stamps.items()
+        return {path for path, found in stamps if found}
+
     def with_own_files(self, snapshot: Snapshot) -> str:
         """Its tree, plus the plan, prompt and notes where git ignores them."""
         unseen = self.backdrop(snapshot.backdrop).unseen
         hidden = dict.fromkeys(path for path in self.kinds.own if covered(path, unseen))
         return self.repository.edit(snapshot.tree, read_files(self.repository, hidden))
-
-    def digest(self, tree: str) -> str:
-        """The XOR of a hash of each work file, so that it follows from the last by a diff."""
-        last, generated, value = self._digest
-        if generated != self.kinds.generated:
-            last, generated, value = self.repository.empty_tree, frozenset(self.kinds.generated), 0
-        whole = last == self.repository.empty_tree  # too large to keep in the cache of diffs
-        diff = self.repository.read_diff if whole else self.repository.diff
-        for path, change in diff(last, tree).items():
-            if self.kinds.is_work(path):
-                for each in filter(None, change):
-                    text = os.fsencode(f"{each.mode} {each.oid} {path}")
-                    value ^= int.from_bytes(hashlib.blake2b(text, digest_size=16).digest())
-        self._digest = tree, generated, value
-        return f"{value:032x}"
 
     def _read(self, known: Edits) -> dict[str, _Reading]:
         """Those of the files that may go into git. One that is unchanged is not read again."""
@@ -157,6 +148,10 @@ class Camera:
             if (each := found[path]) and each.st_ctime < settled
         }
         return dict(sorted(readings.items()))
+
+    def _stamp_generated(self) -> dict[str, Stamp]:
+        paths = map(unshown, [*self.kinds.generated])
+        return {path: stamp(look_at(self.repository.root, path)) for path in paths}
 
     def _own_stamps(self) -> list[Stamp]:
         return [stamp(look_at(self.repository.root, path)) for path in self.kinds.own]

@@ -74,12 +74,8 @@ def worked(camera: Camera, spans: Sequence[Span]) -> bool:
 
 
 def file_stats(camera: Camera, spans: Sequence[Span]) -> list[FileStat]:
-    repository, work = camera.repository, net_work(camera, spans)
-    if not work:
-        return []
-    unbroken = all(first.after.tree == second.before.tree for first, second in pairwise(spans))
-    trees = (spans[0].before.tree, spans[-1].after.tree) if unbroken else _sides(repository, work)
-    lines = nul_split(git(repository.top, "diff-tree", "-r", "-z", "--numstat", *trees))
+    work = net_work(camera, spans)
+    lines = _diff_lines(camera.repository, spans, work, "--numstat")
     return [
         FileStat(shown(path), int(added.replace("-", "0")), int(removed.replace("-", "0")))
         for added, removed, path in (line.split("\t", 2) for line in lines)
@@ -108,11 +104,15 @@ def contents(camera: Camera, spans: Sequence[Span], wanted: Callable[[str], bool
 
 
 def conflicted(camera: Camera, spans: Sequence[Span]) -> list[str]:
-    def markers(content: bytes | None) -> int:
-        return min(len(re.findall(rb"(?m)^%s{7} " % sign, content or b"")) for sign in (b"<", b">"))
+    """Markers in a new file, or in one that had some before, are taken to be meant."""
 
-    changed = contents(camera, spans, lambda _: True)
-    return [name for name, old, new in changed if markers(new) > markers(old)]
+    def markers(content: bytes | None) -> bool:
+        return all(re.search(rb"(?m)^%s{7} " % sign, content or b"") for sign in (b"<", b">"))
+
+    work = net_work(camera, spans)
+    suspects = {*map(shown, _diff_lines(camera.repository, spans, work, "--name-only", "-G^<{7} "))}
+    changed = contents(camera, spans, suspects.__contains__)
+    return [name for name, old, new in changed if old and markers(new) and not markers(old)]
 
 
 def commits(repository: Repository, spans: Sequence[Span]) -> list[str]:
@@ -124,6 +124,17 @@ def commits(repository: Repository, spans: Sequence[Span]) -> list[str]:
             log = git(repository.top, "log", "--reverse", "-z", "--format=%h %s", revisions, "--")
             found += map(one_line, nul_split(log))
     return [*dict.fromkeys(found)]
+
+
+def _diff_lines(
+    repository: Repository, spans: Sequence[Span], work: Mapping[str, Change], *options: str
+) -> Iterator[str]:
+    """May name other paths as well: where nothing changed between the calls, no tree is built."""
+    if not work:
+        return iter(())
+    unbroken = all(first.after.tree == second.before.tree for first, second in pairwise(spans))
+    trees = (spans[0].before.tree, spans[-1].after.tree) if unbroken else _sides(repository, work)
+    return nul_split(git(repository.top, "diff-tree", "-r", "-z", *options, *trees))
 
 
 def _sides(repository: Repository, changes: Mapping[str, Change]) -> tuple[str, str]:

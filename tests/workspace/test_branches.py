@@ -44,6 +44,12 @@ def test_what_the_agent_left_half_done_is_ended_and_its_markers_are_named(kitche
     kitchen.workspace.prepare()
 
 
+def test_a_new_file_that_shows_conflict_markers_is_not_a_conflict(kitchen):
+    kitchen.call("printf '<<<<<<< HEAD\\na\\n=======\\nb\\n>>>>>>> side\\n' > tutorial.md")
+
+    assert kitchen.workspace.conflicted(kitchen.spans) == []
+
+
 def test_a_bisect_left_running_is_ended(kitchen):
     span = kitchen.call("git bisect start HEAD HEAD~1 || true")
 

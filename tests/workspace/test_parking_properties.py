@@ -23,7 +23,8 @@ echo KEY=1 > .env; echo diary > diary.log; echo plans > scratch/plans; echo scra
 NESTED = "git init -q lib; echo mine > lib/a; git -C lib add a; git -C lib commit -qm a"
 # Each leaves the shell in the project.
 LAYOUTS = {
-    "plain": COMMIT,
+    "plain": f"{COMMIT}; git switch -qc side; echo rye > src/bread.py; echo soup > menu; {COMMIT}; "
+    f"git switch -q main; echo spelt > src/bread.py; {COMMIT}",
     "no commit yet": "true",
     "detached": f"{COMMIT}; git switch -q --detach",
     "linked worktree": f"{COMMIT}; git worktree add -q ../linked; cd ../linked",
@@ -42,7 +43,10 @@ GIT_STEPS = {
     "stage all": f"{GIT} add -A .",
     "commit all": f"{GIT} add -A . && {GIT} commit -qm work --allow-empty",
     "unstage": f"{GIT} reset -q .",
-    "new branch": f"{GIT} switch -qC idea",
+    "new branch": f"{GIT} switch -qC idea || true",
+    "other branch": f"{GIT} switch -q side || true",
+    "merge": f"{GIT} merge side || true",
+    "rebase": f"{GIT} rebase side || true",
     "show the ignored": "echo '# nothing' > .gitignore",
     "hide the untracked": "echo hidden.txt >> .gitignore",
     "edit the untracked": "git check-ignore -q hidden.txt || echo agent >> hidden.txt",
@@ -134,9 +138,9 @@ def contents(found):
     return (found.encode() if isinstance(found, str) else found[0]).replace(b"\r", b"")
 
 
-@settings(UNSHRUNK, max_examples=int(os.environ.get("PARKING_EXAMPLES", 50)))
+@settings(UNSHRUNK, max_examples=60)
 @given(
-    layout=st.sampled_from(sorted(LAYOUTS)),
+    layout=st.just("plain") | st.sampled_from(sorted(LAYOUTS)),
     user=file_steps("stage", "stage", "stage"),
     calls=st.lists(file_steps(*GIT_STEPS, "commit all"), min_size=1, max_size=3),
     restart=st.booleans(),

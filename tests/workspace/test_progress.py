@@ -84,6 +84,8 @@ def test_a_file_that_every_test_run_rewrites_is_not_progress(kitchen, stamp, tra
         assert kitchen.checks(stamp).work == seen
     assert not kitchen.workspace.worked(kitchen.spans)
     assert kitchen.workspace.commit(kitchen.spans, "Soup") is None
+    kitchen.restarted().generated = {"last-run"}
+    assert kitchen.workspace.snapshot().work == seen
 
 
 def test_a_file_rewritten_with_other_words_each_time_is_found_out_on_the_second_run(kitchen):
@@ -117,12 +119,29 @@ def test_what_the_checks_create_is_not_copied_into_git_or_removed(kitchen):
 
 def test_a_lock_file_that_the_checks_made_once_is_source_when_it_has_been_committed(kitchen):
     kitchen.checks("echo serde > Cargo.lock")
-    kitchen.call(COMMIT)
+    kitchen.call(f"echo salt >> src/soup.py; {COMMIT}")
     kitchen.checks("true")
     kitchen.spans.clear()
     kitchen.call("echo tokio >> Cargo.lock")
 
     assert kitchen.changed() == ["Cargo.lock"]
+
+
+def test_a_number_that_the_user_changes_while_the_checks_run_does_not_hide_the_file(kitchen):
+    kitchen.checks("seq 2 21 > src/soup.py")
+    kitchen.call("echo rye > src/bread.py")
+    kitchen.checks("true")
+    kitchen.call("echo salt >> src/soup.py")
+
+    assert kitchen.changed() == ["src/bread.py", "src/soup.py"]
+
+
+def test_a_stamp_rewritten_with_the_same_text_is_still_the_checks(kitchen):
+    kitchen.checks("echo 1 > last-run")
+    kitchen.call(f"echo salt >> src/soup.py; {COMMIT}")
+    kitchen.checks("echo 1 > new; mv new last-run")
+
+    assert kitchen.workspace.generated == {"last-run"}
 
 
 def test_changes_are_net_and_leave_out_what_the_user_did_between_calls(kitchen):
