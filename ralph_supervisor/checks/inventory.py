@@ -20,8 +20,9 @@ class Test(Struct, frozen=True):
     path: str
     name: str
     words: frozenset[str]  # of its body, without those that every test has
-    skipped: bool  # also by its class, suite or file
-    may_be_skipped: bool
+    skipped: bool = False  # also by its class, suite or file
+    may_be_skipped: bool = False
+    is_suite: bool = False  # it holds other tests, which answer for it
 
 
 def tests_in(path: str, text: str) -> list[Test]:
@@ -50,17 +51,16 @@ class _Source:
         may_be = self._marked(self._language.skip_if, places) | skipped
         for index, place in enumerate(places):
             following = places[index + 1] if index + 1 < len(places) else self._starts[-1]
-            if following < (end := self._block(place)[1]) and "\n" in self._code[place:following]:
-                continue  # it holds other tests, as a suite does
+            end = self._block(place)[1]
+            is_suite = following < end and "\n" in self._code[place:following]
             end = min(end, following)
             name = re.match(r'\w+|" *"|', self._code[place:end])
             body = place + (name.end() if name else 0)
             title = self._text[place:body].strip("\"'`") or "a table of cases"
-            yield Test(
-                path, title, words_of(self._text[body:end]), index in skipped, index in may_be
-            )
+            words = words_of(self._text[body:end])
+            yield Test(path, title, words, index in skipped, index in may_be, is_suite)
         if not places and not path.endswith(".rs") and re.search(r"(?m)^assert\b", self._code):
-            yield Test(path, "its assertions", words_of(self._text), False, False)
+            yield Test(path, "its assertions", words_of(self._text))
 
     def _marked(self, marker: str, places: list[int]) -> set[int]:
         """A marker is for the tests in its block, or the test it stands in, or else the file."""

@@ -61,10 +61,10 @@ def _of_tests(before: Texts, after: Texts) -> Iterator[str]:
         [t for p, text in side.items() for t in tests_in(p, text)] for side in (before, after)
     )
     matching = Matching(old, new)
-    for path, names in _by_file(matching.gone):
+    for path, names in _by_file(test for test in matching.gone if not test.is_suite):
         what = "lost tests" if after.get(path) else "is gone, with its tests"
         yield f"{path} {what}: {names}."
-    emptied = (now for was, now in matching.pairs if was.words and not now.words)
+    emptied = (now for was, now in matching.pairs if was.words and not (now.words or now.is_suite))
     for path, names in _by_file(emptied):
         yield f"{path} has tests that were emptied: {names}."
     # A new test that needs some platform or package is ordinary; one that never runs is not.
