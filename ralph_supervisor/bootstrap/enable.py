@@ -85,7 +85,7 @@ def survey(folder: Path, choices: Choices) -> Survey:
     if is_enabled and not (choices.force or (choices.forward and scripts)):
         advice = "Add tasks with `ralph-import`, or add --force to write Ralph's files afresh."
         raise RalphError(f"{root}: Ralph is already enabled here. {advice}", ALREADY_ENABLED)
-    if scripts and not layout.plan.exists():
+    if not layout.plan.exists() and any(b"prd.json" in path.read_bytes() for path in scripts):
         layout = scaffold.layout_for(root, loaded.settings, "prd")
     found = detect(root)
     found = replace(
@@ -163,6 +163,8 @@ def _try_checks(found: Survey, say: Say) -> Iterator[CheckResult]:
                 )
             )
         say(*telling.about_check(result))
+        if result.status == "absent" and found.toolchain.install:
+            say(f"  If dependencies are missing, run: {found.toolchain.install}")
         yield result
 
 

@@ -16,6 +16,7 @@ from ralph_supervisor.bootstrap.importing.prose import proposed_tasks
 from ralph_supervisor.bootstrap.importing.specs import keep_document, keep_spec
 from ralph_supervisor.bootstrap.migrate import refuse_flat_layout
 from ralph_supervisor.checks.toolchain import detect
+from ralph_supervisor.plans.file import PlanFile
 from ralph_supervisor.plans.model import Task
 from ralph_supervisor.project import find_root
 from ralph_supervisor.settings.load import load
@@ -38,6 +39,8 @@ def import_document(
     loaded = load(root, {} if inside else {"plan_file": "", "prompt_file": ""}, os.environ)
     optional = loaded.settings.optional_sections
     layout = scaffold.layout_for(root, loaded.settings, plan_format)
+    if layout.plan.exists():
+        PlanFile(layout.plan, optional).read()  # Refuse a broken one before paying for a call.
     say(f"Read {path}.")
     tasks, branch = tasks_in(document, optional)
     tasks = tasks or proposed_tasks(document, inside, loaded, say)

@@ -59,7 +59,7 @@ def fetch(root: Path, source: str, query: Query, say: Callable[[str], None]) -> 
     name = "beads" if source == "beads" else "GitHub issues"
     if query.limit and len(tasks) > query.limit:
         say(f"Took only {query.limit} from {name}. Add `--limit 0` to take them all.")
-    return Batch(name, tasks[: query.limit or None]), None
+    return Batch(name, tasks[: query.limit or None], unique_titles=True), None
 
 
 def _from_document(path: Path | None, query: Query) -> Fetched:

@@ -38,7 +38,7 @@ def about_check(result: CheckResult) -> Iterator[str]:
         return
     yield {
         "failed": "  failed. A run can start, but finishes only when the tests pass:",
-        "absent": "  cannot judge anything yet, so tasks count as unverified until it can:",
+        "absent": "  has nothing to say yet. A run leaves it out until it has:",
         "timed_out": "  timed out. Raise CHECK_TIMEOUT_MINUTES, or set CHECK_COMMAND, in .ralphrc:",
         "cannot_start": "  cannot start. Correct CHECK_COMMAND:",
     }[result.status]

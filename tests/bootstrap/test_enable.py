@@ -154,7 +154,7 @@ def test_beads_and_issues_are_taken_in_order_and_their_text_stays_text(repo, pro
     assert [task.title for task in found] == titles
     assert found[0].criteria == ("Saved", "Fast")
     assert all(task.required and not task.verify for task in found)
-    assert "- [ ] step" in found[3].detail
+    assert "- step" in found[3].detail
     assert bd.read_text() == "list --json --limit 0 --status open"
     assert "--state open" in gh.read_text() and "--label ralph-task" in gh.read_text()
 

@@ -77,7 +77,13 @@ SAMPLE = '''
 '''
 ```
 
-- [ ] **Step 2: Run it**
+- [ ] **Step 2: Document it, with a fence in a fence**
+
+```markdown
+```bash
+pantry cups 2
+```
+```
 
 ---
 
@@ -160,6 +166,7 @@ def test_sub_boxes_become_the_steps_of_a_story(tmp_path):
         "| ID | Story | Notes |\n|--|--|--|\n| US-001 | Cups | exact |\n| US-002 | Oven | Done |",
         "## 任务 1：Cups\nexact\n## 任务 2：Oven\n状态：已完成\n",
         "Phase A\nTask 1: Cups\nexact\nPhase B\nTask 1: Oven\nStatus: Done\n",
+        "US-001: Cups\nexact\nUS-001: Oven ✅\n\n- US-001: must come first\n",
         "☐ Cups\n  exact\n☒ Oven\n",
         "[ ] Cups\n  exact\n[x] Oven\n",
     ],
@@ -194,6 +201,12 @@ def test_stories_in_json_keep_their_order_of_work_marks_and_branch(tmp_path):
     assert (first.criteria, first.verify, last.depends_on) == (("x",), "true", (first.key,))
     assert "testStrategy: by eye" in last.detail
     assert json.loads(plan.read_text())["branchName"] == "ralph/own"
+
+
+def test_in_a_checklist_what_waits_for_a_blocked_story_is_blocked(tmp_path):
+    text = '[{"id": "A", "blocked": true}, {"id": "B", "dependsOn": "A"}, {"id": "C"}]'
+    found = marks(imported(tmp_path, "a.json", text))
+    assert found == [("A", "blocked"), ("B", "blocked"), ("C", "open")]
 
 
 def test_tasks_in_yaml_are_found_at_any_depth(tmp_path):

@@ -89,6 +89,7 @@ def test_stories_are_read_from_every_page_of_a_pdf(tmp_path):
         ("a.docx", lambda: raw_docx(f"<p><t>{'x' * 10_000_001}</t></p>"), "10 MB"),
         ("a.pdf", lambda: pdf(["text"])[:200], "cannot be read as .pdf"),
         ("a.pdf", lambda: pdf([]), "OCR"),
+        ("a.pdf", lambda: pdf(["x" * 10_000_001]), "page 1"),
         ("a.pdf", lambda: pdf(["text"], password="sesame"), "password"),
     ],
 )

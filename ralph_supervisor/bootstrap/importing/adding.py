@@ -18,7 +18,7 @@ from ralph_supervisor.bootstrap.scaffold import PLACEHOLDER
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.files import BOM
 from ralph_supervisor.plans.file import PlanFile
-from ralph_supervisor.plans.model import Plan, Task
+from ralph_supervisor.plans.model import Mark, Plan, Task
 from ralph_supervisor.plans.stories import list_name
 from ralph_supervisor.text import listed, plain
 
@@ -28,6 +28,7 @@ class Batch(Struct, frozen=True):
 
     source: str
     tasks: Sequence[Task]
+    unique_titles: bool = False  # as they hold a tracker's id
 
 
 class Added(Struct, frozen=True):
@@ -42,9 +43,8 @@ def add_tasks(
     file = PlanFile(path, optional_sections)
     before = file.read()
     offered = list(_in_order([_cleaned(task) for task in batch.tasks], batch.source))
-    if before.kind == "prd":
-        offered = flattened(offered)
-    if tasks := _new(offered, before):
+    offered = flattened(offered) if before.kind == "prd" else list(_blocked_in_turn(offered))
+    if tasks := _new(offered, before, batch.unique_titles):
         if before.kind == "prd":
             text, titles = _with_stories(file, before, tasks), [task.title for task in tasks]
         else:
@@ -97,12 +97,22 @@ def _in_order(tasks: list[Task], source: str) -> Iterator[Task]:
         sorter.done(place)
 
 
-def _new(tasks: list[Task], plan: Plan) -> list[Task]:
+def _blocked_in_turn(tasks: list[Task]) -> Iterator[Task]:
+    """A checklist has no dependencies, so a task that waits for a blocked one is blocked too."""
+    blocked: set[str] = set()
+    for task in tasks:
+        if task.mark == Mark.OPEN and not blocked.isdisjoint(task.depends_on):
+            task = replace(task, mark=Mark.BLOCKED)
+        if task.mark == Mark.BLOCKED:
+            blocked.add(task.key)
+        yield task
+
+
+def _new(tasks: list[Task], plan: Plan, unique_titles: bool) -> list[Task]:
     """Two documents may each have a "Write tests": only if most match is it the same one."""
     titles = {task.title for task in plan.tasks}
     unknown = [task for task in tasks if not {task.title, title_in_checklist(task)} & titles]
-    from_tracker = all(task.title.startswith("[") for task in tasks)
-    return unknown if from_tracker or 2 * len(unknown) < len(tasks) else tasks
+    return unknown if unique_titles or 2 * len(unknown) < len(tasks) else tasks
 
 
 def _with_boxes(plan: Plan, addition: str) -> str:

@@ -11,7 +11,7 @@ from ralph_supervisor.plans import checklist
 from ralph_supervisor.plans.model import Task, all_of
 from ralph_supervisor.plans.outline import outline_of
 
-BOX = re.compile(r"(\s*(?:[-*+]|\d{1,9}[.)])\s+)\[([ xX])\]\s+")
+BOX = re.compile(r"(?m)^([ \t]*(?:[-*+]|\d{1,9}[.)])[ \t]+)\[([ xX])\][ \t]+")
 _BULLET = re.compile(r"\s*(?:[-*+]|\d{1,9}[.)])\s+")
 _CRITERIA_LABEL = re.compile(
     r"[\W_]*(?:acceptance(?: criteria)?|akzeptanzkriterien|critères d.acceptation"
@@ -39,22 +39,21 @@ def with_body(task: Task, lines: Iterable[Line]) -> Task:
         elif _CRITERIA_LABEL.fullmatch(line.text):
             listing = True
         elif listing and (bullet := _BULLET.match(line.text)):
-            criteria.append([_unboxed(line.text)[bullet.end() :]])
+            criteria.append([unboxed(line.text)[bullet.end() :]])
         elif listing and criteria and re.match(r"\s+\w|[a-z]", line.text):  # a wrapped line
             criteria[-1].append(line.text.strip())
         elif line.text.strip() or not listing:
             listing = False
-            detail.append(_unboxed(line.text))
+            detail.append(unboxed(line.text))
     text = dedent("\n".join(detail)).strip("\n").removesuffix("\n---").rstrip()
     return replace(
         task, detail=text, criteria=tuple(map(" ".join, criteria)), verify=all_of(commands)
     )
 
 
-def _unboxed(line: str) -> str:
+def unboxed(text: str) -> str:
     """A step or criterion is no task, but the agent should know if it is done."""
-    box = BOX.match(line)
-    return f"{box[1]}{'' if box[2] == ' ' else '(done) '}{line[box.end() :]}" if box else line
+    return BOX.sub(lambda box: box[1] + "(done) " * (box[2] != " "), text)
 
 
 def _verify_command(line: str) -> str:

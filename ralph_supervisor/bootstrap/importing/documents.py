@@ -75,4 +75,8 @@ def _pdf_pages(file: BytesIO) -> Iterator[str]:
     pages = PdfReader(file).pages
     if len(pages) > _MAX_PAGES:
         raise RalphError(f"is over the limit of {_MAX_PAGES:,} pages. Split it up.")
-    return (page.extract_text() for page in pages)
+    for number, page in enumerate(pages, 1):
+        content = page.get_contents()
+        if content is not None and len(content.get_data()) > MAX_TEXT_BYTES:
+            raise RalphError(f"page {number} unpacks past the limit of 10 MB. Save it as text.")
+        yield page.extract_text()

@@ -17,15 +17,16 @@ _DRAWN_BULLET = re.compile(r"^(\s*+)[•◦▪●○‣\uf0b7\uf0a7]\s*")
 _DRAWN_BOX = re.compile(
     r"(\s*+)(?:[-*+|]\s*|\d+[.)]\s+)?(?:([☐□☑☒])\ufe0f?|\[([ xX])\]\s)[\s|]*(\S.*)"
 )
+_FENCE = re.compile(r"\s*+(`{3,}+)\s*+([^`]*)")
 _NUMBERED = re.compile(r"^(\d{1,9}[.)]\s+)(?!\s|\[.\]\s)")
 # Except in a plain checklist, boxes under these headings are about the document as a whole.
 _NOT_WORK = re.compile(r"open questions|success (metrics|criteria)|self.review|non.goals", re.I)
 
 
 def listed_tasks(text: str, optional_sections: Iterable[str], numbered: bool = False) -> list[Task]:
-    """In the document's order. With `numbered`, so are numbered items, if it has no stories."""
+    """In the document's order. `numbered` also takes numbered items, unless there are stories."""
     optional = frozenset(map(heading_name, optional_sections))
-    lines = _lines(text)
+    lines = _lines(_with_nested_fences_mended(text))
     sections, repeats = find_sections(lines, _outline(lines, optional))
     taken = {number for section in sections for number in section.lines} | repeats
     rest = [Line("") if number in taken else line for number, line in enumerate(lines)]
@@ -37,6 +38,26 @@ def listed_tasks(text: str, optional_sections: Iterable[str], numbered: bool = F
     work = [box for box in boxes if not _NOT_WORK.search(box.heading)]
     boxes = boxes if work and not sections else work
     return sorted([*boxes, *(section.task for section in sections)], key=lambda task: int(task.key))
+
+
+def _with_nested_fences_mended(text: str) -> str:
+    """Generated plans often put ```bash inside ```markdown, which would hide the next task."""
+    lines = text.split("\n")
+    opened: list[int] = []
+    in_long_fence = nests = False
+    for number, fence in enumerate(map(_FENCE.fullmatch, text.split("\n"))):
+        if fence and len(fence[1]) > 3:
+            in_long_fence = not in_long_fence
+        elif not fence or in_long_fence:
+            continue
+        elif fence[2] or not opened:
+            nests = bool(opened)
+            opened.append(number)
+        else:
+            ends = (opened.pop(), number)
+            for end in ends if nests and not opened else ():
+                lines[end] = lines[end].replace("```", "````", 1)
+    return "\n".join(lines)
 
 
 def _lines(text: str) -> list[Line]:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from ralph_supervisor.agents import events
 from ralph_supervisor.agents.call import call
 from ralph_supervisor.agents.registry import agent_for
+from ralph_supervisor.bootstrap.importing.bodies import unboxed
 from ralph_supervisor.bootstrap.importing.documents import Document
 from ralph_supervisor.bootstrap.scratch import scratch_folder
 from ralph_supervisor.errors import RalphError
@@ -140,7 +141,7 @@ def _task(number: int, proposal: _Proposal) -> Task:
         key=str(number),
         title=" ".join(proposal.title.split()),
         mark=Mark.OPEN,
-        detail=proposal.description.strip(),
+        detail=unboxed(proposal.description.strip()),
         criteria=tuple(proposal.acceptance_criteria),
         verify=proposal.verify.strip(),
     )

@@ -76,8 +76,10 @@ def _surest(openings: list[_Opening]) -> list[_Opening]:
     headed = [each for each in openings if each.form == Form.HEADING]
     labels = {each.label for each in headed}
     ranked = sorted(openings, key=lambda each: (each.sureness, -each.line))
-    best = {each.id or each.name: each for each in ranked if each.label not in labels}
-    return [*headed, *best.values()]
+    best = {each.name: each for each in ranked if each.label not in labels}.values()
+    # "- US-001: must come first" is a remark on a story that has a line of its own.
+    top = {each.label: each.sureness[:2] for each in ranked}
+    return [*headed, *(each for each in best if each.sureness[:2] == top[each.label])]
 
 
 def _openings(lines: list[Line], headings: dict[int, Heading]) -> Iterator[_Opening]:

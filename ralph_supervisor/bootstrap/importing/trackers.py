@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import msgspec
 
+from ralph_supervisor.bootstrap.importing.bodies import unboxed
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.plans.model import Mark, Task
 from ralph_supervisor.text import one_line
@@ -49,8 +50,8 @@ def beads_tasks(root: Path, limit: int) -> list[Task]:
             key=bead.id,
             title=f"[{bead.id}] {bead.title}",
             mark=Mark.OPEN,
-            detail="\n\n".join(filter(None, (bead.description, bead.design))),
-            criteria=tuple((bead.acceptance_criteria or "").splitlines()),
+            detail=unboxed("\n\n".join(filter(None, (bead.description, bead.design)))),
+            criteria=tuple(unboxed(bead.acceptance_criteria or "").splitlines()),
             depends_on=tuple(
                 each.depends_on_id for each in bead.dependencies or () if each.type == "blocks"
             ),
@@ -64,7 +65,12 @@ def github_tasks(root: Path, limit: int, label: str) -> list[Task]:
     command = ["gh", "issue", "list", "--state", "open", "--limit", str(limit or _EVERY_ISSUE)]
     command += ["--json", "number,title,body", *(["--label", label] if label else [])]
     return [
-        Task(str(each.number), f"[#{each.number}] {each.title}", Mark.OPEN, detail=each.body or "")
+        Task(
+            str(each.number),
+            f"[#{each.number}] {each.title}",
+            Mark.OPEN,
+            detail=unboxed(each.body or ""),
+        )
         for each in sorted(_listed(root, command, _Issue), key=lambda issue: issue.number)
     ]
 
