@@ -14,7 +14,6 @@ from ralph_supervisor.checks.bytecode import has_stale_bytecode
 from ralph_supervisor.checks.model import Check, CheckResult, Status
 from ralph_supervisor.checks.output import Output
 from ralph_supervisor.checks.python_project import own_programs
-from ralph_supervisor.checks.shell import Step
 from ralph_supervisor.checks.steps import Recipes, reader
 from ralph_supervisor.masking import Mask, is_secret
 from ralph_supervisor.text import duration
@@ -39,7 +38,6 @@ async def run_check(
 ) -> CheckResult:
     """A check that `stop` cuts short has "timed_out". OSError means Ralph's own trouble."""
     began = time.monotonic()
-    recipes = Recipes(reader(root))
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("w", encoding="utf-8") as file, _environment(check, root) as env:
         output = Output(root, file, mask)
@@ -50,10 +48,7 @@ async def run_check(
             argv, cwd=root, env=env, timeout=timeout, stop=stop, on_line=output.take
         )
         output.finish()
-    if recipes.is_placeholder(check.command):
-        status, note = _PLACEHOLDER
-    else:
-        status, note = _judge(check, ended, output, recipes.steps(check.command), root)
+    status, note = _judge(check, ended, output, root)
     seconds = time.monotonic() - began
     if status == "timed_out":
         note = f"{note} after {duration(seconds)}."
@@ -62,14 +57,13 @@ async def run_check(
     return CheckResult(check, status, failures, excerpt, str(log), seconds)
 
 
-_PLACEHOLDER: tuple[Status, str] = ("absent", "The script is only a placeholder.")
-
-
-def _judge(
-    check: Check, ended: Exit, output: Output, steps: list[Step], root: Path
-) -> tuple[Status, str]:
+def _judge(check: Check, ended: Exit, output: Output, root: Path) -> tuple[Status, str]:
     if ended.why != "exited":
         return "timed_out", "Stopped" if ended.why == "stopped" else "Timed out"
+    recipes = Recipes(reader(root))
+    if recipes.is_placeholder(check.command):
+        return "absent", "The script is only a placeholder."
+    steps = recipes.steps(check.command)
     named = ended.code != 0 and output.failures(of_tests=True)
     if not named and output.absence.found_no_tests(ended.code, steps):
         return "absent", "It found nothing to check."

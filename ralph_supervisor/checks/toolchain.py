@@ -74,15 +74,17 @@ def _node(root: Path, read: Read, recipes: Recipes) -> Toolchain | None:
     needs = table(manifest, "dependencies") | table(manifest, "devDependencies")
     manager = _node_manager(root, manifest.get("packageManager"))
 
-    def script(*names: str) -> str:
+    def command(name: str) -> str:
         # `bun test` is bun's own runner, whatever the script says.
-        short = () if manager == "bun" else ("test", "start")
-        return _first_fit(
-            recipes,
-            (f"{manager} {'' if n in short else 'run '}{n}" for n in names if n in recipes.scripts),
-        )
+        is_short = name in ("test", "start") and manager != "bun"
+        return f"{manager} {name}" if is_short else f"{manager} run {name}"
 
-    test = script("test", "test:ci", "test:unit")
+    def script(*names: str) -> str:
+        return _first_fit(recipes, (command(name) for name in names if name in recipes.scripts))
+
+    # A broken manifest must not mean no checks: the package manager will name the fault.
+    is_broken = not manifest and '"test"' in read("package.json")
+    test = command("test") if is_broken else script("test", "test:ci", "test:unit")
     framework = _first_in(_NODE_FRAMEWORKS, needs)
     return Toolchain(
         name=_text(manifest.get("name")),

@@ -30,11 +30,10 @@ def guarded(mark: str, stamp: Path) -> Iterator[None]:
         stderr=subprocess.DEVNULL,
         start_new_session=True,
     )
-    labels.dispenser.draw_from(run)
     try:
-        yield
+        with labels.dispenser.drawing_from(run):
+            yield
     finally:
-        labels.dispenser.draw_from(None)
         watcher.communicate(b"\n")
 
 

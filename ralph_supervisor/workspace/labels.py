@@ -11,9 +11,10 @@ import re
 import resource
 import sys
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from itertools import cycle
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import chain, repeat
 
 VARIABLE = "RALPH_LABELS"
 _CALLS = 1 << 16
@@ -37,13 +38,18 @@ class Dispenser:
     """Hands out the labels of the run that this process is."""
 
     def __init__(self) -> None:
-        self._labels: Iterator[int] | None = None
+        self._runs: list[Iterator[int]] = []
 
-    def draw_from(self, labels: range | None) -> None:
-        self._labels = None if labels is None else (n for run in cycle([labels]) for n in run)
+    @contextmanager
+    def drawing_from(self, run: range) -> Iterator[None]:
+        self._runs.append(chain.from_iterable(repeat(run)))
+        try:
+            yield
+        finally:
+            self._runs.pop()
 
     def draw(self) -> int:
-        return next(self._labels or iter(of_new_run(os.urandom(8).hex())))
+        return next(self._runs[-1]) if self._runs else of_new_run(os.urandom(8).hex()).start
 
 
 dispenser = Dispenser()
@@ -65,8 +71,11 @@ if sys.platform == "linux":
     # One for each depth of nesting. Linux ignores the first two; the last is in microseconds.
     _SPARE_LIMITS = (_RLIMIT_LOCKS, resource.RLIMIT_RSS, resource.RLIMIT_RTTIME)
 
-    def put_on(label: int) -> None:
-        """Runs in the new process, before its program does."""
+    def labeller(label: int) -> Callable[[], None] | None:
+        """What a new process does before its program runs."""
+        return partial(_set_limit, label)
+
+    def _set_limit(label: int) -> None:
         for limit in _SPARE_LIMITS:
             if resource.getrlimit(limit)[0] == resource.RLIM_INFINITY:
                 with suppress(OSError, ValueError):
@@ -84,8 +93,8 @@ if sys.platform == "linux":
 
 else:
 
-    def put_on(label: int) -> None:
-        """Other systems do not show one process the limits of another."""
+    def labeller(label: int) -> Callable[[], None] | None:
+        return None  # other systems do not show one process the limits of another
 
     def _in_limits(pid: int) -> list[int]:
         return []

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT
-from typing import Literal, cast
+from typing import Any, Literal, cast
 
 from msgspec import Struct
 
@@ -58,7 +58,7 @@ async def run_process(
             stdin=PIPE if stdin else DEVNULL,
             stderr=PIPE if on_error_line else STDOUT,
             start_new_session=True,
-            preexec_fn=partial(labels.put_on, label),
+            preexec_fn=labels.labeller(label),
         )
         family.headed_by(transport.get_pid())
         why = await _watch(child, family, timeout, stop)
@@ -75,7 +75,7 @@ async def _watch(child: "_Child", family: Family, timeout: float, stop: asyncio.
     stopped = asyncio.create_task(stop.wait())
     reaper = asyncio.create_task(_reap_orphans(family))
     try:
-        ends: list[asyncio.Future[object]] = [child.exited, child.broke, stopped]  # type: ignore[list-item]
+        ends: list[asyncio.Future[Any]] = [child.exited, child.broke, stopped]
         await asyncio.wait(ends, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
     finally:
         stopped.cancel()

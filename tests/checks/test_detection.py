@@ -62,6 +62,7 @@ PROJECTS = [
         ["pnpm test"],
     ),
     (package(test='echo "Error: no test specified" && exit 1'), []),
+    ({"package.json": '{"scripts": {"test": "jest",}}'}, ["npm test"]),
     (package(test="exit 0", lint=""), []),
     (package(test="echo Testing && jest"), ["npm test"]),
     (

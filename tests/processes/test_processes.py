@@ -97,7 +97,7 @@ def test_what_is_left_behind_is_ended(sleepers, through):
 
 
 def test_the_variable_and_descent_suffice_where_limits_cannot_be_read(sleepers, monkeypatch):
-    monkeypatch.setattr(labels, "put_on", lambda label: None)
+    monkeypatch.setattr(labels, "labeller", lambda label: None)
     bare = f"env -i {SETSID} {sleepers.command('child')} &"
     wait = f"until [ -e {sleepers._folder}/child.pid ]; do sleep 0.01; done"
     lines_of(sleepers.behind("server", SETSID, first=f"{bare} {wait}"))
