@@ -44,6 +44,7 @@ class TaskRecord(Struct, kw_only=True, omit_defaults=True):
     state: Working | Accepted | Parked = Working()
     tally: Tally = Tally()
     attempts: int = 0
+    agent: int = 0  # with --parallel, which one made the last attempt
     feedback: str = ""  # what went wrong last time
     last_words: str = ""  # how the agent summed up its last attempt
     flags: list[str] = []  # for a person's eyes

@@ -45,6 +45,7 @@ def record_fields(task: TaskRecord) -> dict[str, object]:
         "flags": task.flags,
         "refused": task.refused,
         "attempts": task.attempts,
+        "agent": task.agent or None,
         "commits": task.commits,
         "files": task.files,
         "checks": [asdict(result) for result in task.checks],
@@ -68,6 +69,8 @@ def _outcome(task: TaskRecord) -> Iterator[Fact]:
     yield from (Fact("Refused", "allow with", rule) for rule in task.refused)
     effort = [counted(task.attempts, "attempt"), duration(task.seconds), dollars(task.cost_usd)]
     yield Fact("Effort", ", ".join(effort if task.cost_usd else effort[:-1]))
+    if task.agent:
+        yield Fact("Agent", f"number {task.agent}")
     for result in task.checks:
         failures = f" ({listed(result.failures)})" if result.failures else ""
         yield Fact("Check", f"{result.check.command} {check_outcome(result)}{failures}")

@@ -56,6 +56,14 @@ def test_the_json_report_gives_every_task_the_same_fields(repo, report):
     assert first.keys() == parked.keys()
 
 
+def test_with_several_agents_the_report_says_which_did_a_task(repo, report):
+    night = Night(repo)
+    night.accept("Parse", agent=2)
+    night.end("stopped")
+    assert "Agent number 2" in " ".join(report().stdout.split())
+    assert json.loads(report("--json").stdout)["tasks"][0]["agent"] == 2
+
+
 def test_an_earlier_run_has_a_report_of_its_own(repo, report):
     usual_night(repo)
     Night(repo).end("stopped")
