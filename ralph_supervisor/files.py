@@ -30,14 +30,25 @@ def read_text(path: Path) -> str:
 
 
 def write_text(path: Path, text: str) -> None:
-    """Replace the file in one step, keeping its mode and any symbolic link to it."""
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
+    """Replace the file in one step, keeping its mode.
+
+    A link in its place is replaced, not followed: an agent may have put it there.
+    """
     draft = path.with_name(f".{path.name}.{os.getpid()}.ralph-draft")
     try:
-        draft.write_bytes(text.encode())
+        draft.unlink(missing_ok=True)
+        append_text(draft, text)
         with suppress(FileNotFoundError):
             draft.chmod(path.stat().st_mode)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def append_text(path: Path, text: str) -> int:
+    """Returns the file's new size. Makes the folder if it is gone, and refuses a link."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW
+    with os.fdopen(os.open(path, flags, 0o666), "ab") as file:
+        file.write(text.encode())
+        return file.tell()

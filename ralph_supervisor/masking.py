@@ -10,8 +10,6 @@ _SECRET_NAME = (
 )
 # A stored login is in no variable, but an agent can print it.
 _KEY_SHAPE = r"sk-(?:ant|proj)-[\w-]{16,}"
-# Masking a shorter value, such as a test database's password "postgres", would garble logs.
-_SHORTEST = 10
 
 
 def is_secret(variable: str) -> bool:
@@ -22,16 +20,24 @@ class Mask:
     """Replaces known secrets in text, also where they stand inside a JSON string."""
 
     def __init__(self, environment: Mapping[str, str], others: Iterable[str] = ()) -> None:
+        self._secrets: list[str] = []
+        self.learn(environment, others)
+
+    def learn(self, environment: Mapping[str, str], others: Iterable[str] = ()) -> None:
         values = {*others}
         for name, value in environment.items():
-            for_model = name.startswith(("ANTHROPIC_", "CLAUDE_", "OPENAI_", "CODEX_", "AMP_"))
-            if is_secret(name) and len(value) >= (6 if for_model else _SHORTEST):
+            if is_secret(name) and _is_distinctive(value.strip()):
                 values.add(value.strip())
-            values.update(re.findall(r"://[^\s/:@]*:([^\s/@]{10,})@", value))
+            values.update(filter(_is_distinctive, re.findall(r"://[^\s/:@]*:([^\s/@]+)@", value)))
         forms = {form for value in values if value for form in (value, json.dumps(value)[1:-1])}
-        self._secrets = sorted(forms, key=len, reverse=True)
+        self._secrets = sorted({*self._secrets, *forms}, key=len, reverse=True)
 
     def __call__(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, MASK)
         return re.sub(_KEY_SHAPE, MASK, text)
+
+
+def _is_distinctive(value: str) -> bool:
+    """Masking a placeholder such as "ollama" or "postgres" would garble plans, paths and logs."""
+    return len(value) >= (12 if value.isalpha() or value.isdecimal() else 8)

@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from ralph_supervisor.errors import RalphError
+from ralph_supervisor.plans.model import holds_stories
 from ralph_supervisor.settings.table import Settings
 
 PROMPT = ".ralph/PROMPT.md"
@@ -141,7 +142,7 @@ def _require_prompt_alone(root: Path, prompt: Path | None) -> None:
 
 def _prompts(root: Path, plan: Path, tool: str) -> Iterator[Path]:
     """The prompt files that the project has, best first."""
-    if _holds_stories(plan):
+    if holds_stories(plan):
         names = ("CLAUDE.md", "prompt.md") if tool == "claude" else ("prompt.md", "CLAUDE.md")
         for folder in sorted((plan.parent, root / SCRIPT_FOLDER, root), key=root.__eq__):
             yield from filter(_is_story_prompt, _existing(folder, names))
@@ -159,11 +160,7 @@ def _is_story_prompt(path: Path) -> bool:
 
 
 def _notes(root: Path, plan: Path) -> Path | None:
-    if not _holds_stories(plan):
+    if not holds_stories(plan):
         return next(iter(_existing(root, _NOTES)), None)
     beside = plan.with_name("progress.txt")
     return next(filter(Path.is_file, (beside, root / beside.name)), beside)
-
-
-def _holds_stories(plan: Path) -> bool:
-    return plan.suffix.lower() == ".json"

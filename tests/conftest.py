@@ -25,6 +25,7 @@ def home(tmp_path_factory, monkeypatch):
         if name not in INHERITED:
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("DBUS_SYSTEM_BUS_ADDRESS", f"unix:path={folder}/no-bus")  # keep-awake
     monkeypatch.setenv("LANG", "C.UTF-8")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     (folder / ".gitconfig").write_text(

@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import subprocess
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -12,13 +11,12 @@ from pathlib import Path
 from ralph_supervisor.agents.claude_versions import predates
 from ralph_supervisor.agents.events import Account
 from ralph_supervisor.agents.fields import Fields, parse
-from ralph_supervisor.agents.requirements import account_key, require_program
+from ralph_supervisor.agents.requirements import account_key, ask, require_program
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.text import one_line
 
 INSTALL = "npm install -g @anthropic-ai/claude-code"
 _KEYS = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY")  # in the order in which they win
-_SECONDS = 120  # npx may have to download it first
 
 
 def config_folder() -> Path:
@@ -40,7 +38,7 @@ def configured_variables() -> dict[str, str]:
 
 def find_account(command: Sequence[str], root: Path, minimum: str) -> Account:
     require_program(command[0], f"Install it with `{INSTALL}`, or set CLAUDE_CODE_CMD.")
-    _require_version(command, _ask([*command, "--version"], root, os.environ), minimum)
+    _require_version(command, ask(*command, "--version", root=root).stdout, minimum)
     key = next((name for name in _KEYS if os.environ.get(name)), "")
     keyless = {name: value for name, value in os.environ.items() if name not in _KEYS}
     with ThreadPoolExecutor() as pool:
@@ -86,7 +84,7 @@ def _require_version(command: Sequence[str], answer: str, minimum: str) -> None:
 
 def _status(command: Sequence[str], root: Path, environment: Mapping[str, str]) -> Fields:
     argv = [*command, "auth", "status"]
-    answer = _ask(argv, root, environment)
+    answer = ask(*argv, root=root, environment=environment).stdout
     status = parse(answer[answer.find("{") : answer.rfind("}") + 1])  # a wrapper may talk too
     if "loggedIn" not in status.raw:
         raise RalphError(
@@ -94,20 +92,3 @@ def _status(command: Sequence[str], root: Path, environment: Mapping[str, str]) 
             f"Check CLAUDE_CODE_CMD, or reinstall it with `{INSTALL}`."
         )
     return status
-
-
-def _ask(argv: Sequence[str], root: Path, environment: Mapping[str, str]) -> str:
-    try:
-        done = subprocess.run(
-            argv,
-            cwd=root,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            errors="replace",
-            timeout=_SECONDS,
-            check=False,
-        )
-    except subprocess.TimeoutExpired as error:
-        raise RalphError(f"`{shlex.join(argv)}` does not answer. Try it by hand.") from error
-    return done.stdout or done.stderr

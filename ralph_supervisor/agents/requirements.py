@@ -4,13 +4,14 @@ import hashlib
 import shlex
 import shutil
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.settings.table import Settings, table
 
 PERMISSION_RULES = ("allowed_tools", "extra_allowed_tools")
-_ANSWER_SECONDS = 60
+_ANSWER_SECONDS = 120  # npx may have to download it first
 
 
 def require_program(program: str, fix: str) -> None:
@@ -18,11 +19,15 @@ def require_program(program: str, fix: str) -> None:
         raise RalphError(f"{program}: not found, or not executable. {fix}")
 
 
-def ask(*argv: str) -> subprocess.CompletedProcess[str]:
+def ask(
+    *argv: str, root: Path | None = None, environment: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
     """All that the program says is in `stdout`."""
     try:
         return subprocess.run(
             argv,
+            cwd=root,
+            env=environment,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -65,7 +65,7 @@ class Changes:
                 self.keep_copy(path)
                 self.replaced.append(path)
             earlier = path.read_bytes()
-            write_text(path, text)
+            write_text(path.resolve(), text)
             self._undo.callback(path.write_bytes, earlier)
 
     def move(self, source: Path, target: Path) -> None:

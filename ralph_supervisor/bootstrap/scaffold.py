@@ -14,6 +14,7 @@ from ralph_supervisor.bootstrap.changes import Changes
 from ralph_supervisor.bootstrap.names import slug
 from ralph_supervisor.checks.toolchain import Toolchain
 from ralph_supervisor.errors import RalphError
+from ralph_supervisor.plans.model import holds_stories
 from ralph_supervisor.plans.queries import TEMPLATE_MARK
 from ralph_supervisor.project import PLANS, PROMPT, Layout, layout_at
 from ralph_supervisor.settings.table import Settings
@@ -50,7 +51,7 @@ def layout_for(root: Path, settings: Settings, plan_format: str | None = None) -
     if plan_format is None:
         return layout
     plans = (layout.plan, *layout.other_plans, root / "prd.json", root / PLANS[0])
-    plan = next(each for each in plans if _holds_stories(each) == (plan_format == "prd"))
+    plan = next(each for each in plans if holds_stories(each) == (plan_format == "prd"))
     return Layout(plan, layout.prompt, layout.notes if plan == layout.plan else None)
 
 
@@ -88,7 +89,7 @@ def lay_out(changes: Changes, blueprint: Blueprint) -> None:
     root, layout, name = changes.root, blueprint.layout, one_line(blueprint.name)
     put = changes.write if blueprint.force else changes.add
     progress = layout.plan.with_name("progress.txt")
-    notes = layout.notes or (progress if _holds_stories(layout.plan) else root / NOTES)
+    notes = layout.notes or (progress if holds_stories(layout.plan) else root / NOTES)
     changes.make_folder(root / SPECS)
     if layout.prompt in (None, root / PROMPT):
         notes_name = os.path.relpath(notes, root)
@@ -103,7 +104,7 @@ def lay_out(changes: Changes, blueprint: Blueprint) -> None:
 
 def add_empty_plan(changes: Changes, blueprint: Blueprint) -> None:
     text = template("plan.md", placeholder=PLACEHOLDER)
-    if _holds_stories(blueprint.layout.plan):
+    if holds_stories(blueprint.layout.plan):
         story = {"id": "US-001", "title": PLACEHOLDER, "description": "", "acceptanceCriteria": []}
         plan = {
             "project": one_line(blueprint.name),
@@ -130,7 +131,3 @@ def _commands(toolchain: Toolchain) -> str:
     commands["Run"] = toolchain.run
     lines = [f"- {purpose}: `{command}`" for purpose, command in commands.items() if command]
     return "\n".join(lines) or "None yet. List here how to install, build, test and run."
-
-
-def _holds_stories(plan: Path) -> bool:
-    return plan.suffix.lower() == ".json"

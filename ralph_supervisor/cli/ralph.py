@@ -1,5 +1,7 @@
 """`ralph`: run the plan, show the status, or hand over to a subcommand."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -41,6 +43,7 @@ class _Ralph(Command):
         return super().make_context(info_name, args, parent, **extra)
 
     def main(self, args: Any = None, prog_name: str | None = None, *rest: Any, **extra: Any) -> Any:
+        atexit.register(gc.freeze)  # the last collection is a tenth of what --status takes
         words = list(sys.argv[1:] if args is None else args)
         if words and words[0] in SUBCOMMANDS:
             command = import_module(f"ralph_supervisor.cli.{words[0]}").main

@@ -49,10 +49,10 @@ def act(project: Project, given: Mapping[str, Any]) -> None:
 def _run(project: Project, flags: Mapping[str, str], resume: bool) -> None:
     import asyncio
 
-    from ralph_supervisor.run.clock import Clock
     from ralph_supervisor.run.lifetime import run_night
+    from ralph_supervisor.run.start.assembly import Wishes
 
-    sys.exit(asyncio.run(run_night(project, flags, resume, ready, Clock())).exit_code)
+    sys.exit(asyncio.run(run_night(project, Wishes(flags, resume, ready))).exit_code)
 
 
 def _detach(project: Project, flags: Mapping[str, str], resume: bool) -> None:

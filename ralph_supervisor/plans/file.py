@@ -9,7 +9,7 @@ from ralph_supervisor.files import read_text, write_text
 from ralph_supervisor.plans import checklist, checklist_merge, queries, stories, story_edits
 from ralph_supervisor.plans.checklist_restore import put_back, put_on_top
 from ralph_supervisor.plans.keys import following, with_keys
-from ralph_supervisor.plans.model import Draft, Mark, Plan
+from ralph_supervisor.plans.model import Draft, Mark, Plan, holds_stories
 from ralph_supervisor.plans.outline import DEEPEST, heading_name, outline_of
 from ralph_supervisor.plans.sheet import Sheet
 
@@ -17,6 +17,7 @@ from ralph_supervisor.plans.sheet import Sheet
 class PlanFile:
     def __init__(self, path: Path, optional_sections: Iterable[str]) -> None:
         self.path = path
+        self._linked_to = path.resolve()
         self._optional = frozenset(map(heading_name, optional_sections))
 
     def read(self, previous: Plan | None = None) -> Plan:
@@ -30,7 +31,9 @@ class PlanFile:
         return following(plan, previous) if previous else with_keys(plan, {})
 
     def write(self, plan: Plan) -> None:
-        write_text(self.path, plan.text)
+        """Through the user's own symbolic link, but through none that has appeared since."""
+        target = self.path.resolve()
+        write_text(target if target == self._linked_to else self.path, plan.text)
 
     def with_marks(self, plan: Plan, keys: Iterable[str], mark: Mark) -> Plan:
         """Only the marks change. A story cannot be cancelled, so it is blocked instead."""
@@ -98,7 +101,7 @@ class PlanFile:
 @lru_cache(maxsize=2)
 def _parsed(text: str, path: Path, optional: frozenset[str]) -> Plan:
     """Each task's key is still its place in the file."""
-    if path.suffix.lower() == ".json":
+    if holds_stories(path):
         return stories.parse(text, path)
     return checklist.parse(text, outline_of(text, optional))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from enum import StrEnum
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
@@ -57,3 +58,7 @@ class Draft(Struct, frozen=True):
 def all_of(commands: Sequence[str]) -> str:
     """One shell command that passes if each of these does."""
     return commands[0] if len(commands) == 1 else " && ".join(f"( {each} )" for each in commands)
+
+
+def holds_stories(plan_file: Path) -> bool:
+    return plan_file.suffix.lower() == ".json"

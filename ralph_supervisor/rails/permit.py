@@ -86,16 +86,17 @@ def _quota(usage: Usage, caps: Caps, now: datetime) -> Wait | End | None:
 
 def _backoff(usage: Usage, caps: Caps, now: datetime) -> Wait | End | None:
     backoff = usage.backoff
-    # A wait longer than its own delay means that the clock was set back.
-    if backoff is None or usage.try_now or not now < backoff.until <= now + backoff.delay:
+    if backoff is None or usage.try_now:
         return None
-    patience = caps.longest_wait if usage.reached_service else NEVER_REACHED
-    if now - backoff.since < patience:
-        until = min(backoff.until, backoff.since + patience)
-        return Wait(f"the service is not answering calls ({backoff.error})", until, until)
-    reason = Reason.QUOTA_EXHAUSTED if backoff.is_limit else Reason.AGENT_UNAVAILABLE
-    lasted = duration((now - backoff.since).total_seconds())
-    return End(reason, f"No call has got through for {lasted}: {backoff.error}")
+    last_try = backoff.since + (caps.longest_wait if usage.reached_service else NEVER_REACHED)
+    if backoff.failed_at >= last_try:
+        reason = Reason.QUOTA_EXHAUSTED if backoff.is_limit else Reason.AGENT_UNAVAILABLE
+        lasted = duration((backoff.failed_at - backoff.since).total_seconds())
+        return End(reason, f"No call has got through for {lasted}: {backoff.error}")
+    until = min(backoff.until, last_try)
+    if backoff.failed_at <= now < until:  # a failure in the future means a clock set back
+        return Wait(f"the service is not taking calls ({backoff.error})", until, until)
+    return None
 
 
 def _rate_limit(usage: Usage, caps: Caps, now: datetime) -> Wait | None:

@@ -22,6 +22,7 @@ from ralph_supervisor.store.records import CallRecord, Run, Running, TaskRecord
 from ralph_supervisor.text import duration
 
 _PROGRESS_SECONDS = 10
+_UNDER_WAY_SECONDS = 3  # by then a bad key or an expired login has shown
 _PRUNE_EVERY = 10
 _MOST_REFUSALS = 50
 
@@ -32,7 +33,7 @@ def was_cut_short(outcome: Outcome) -> bool:
 
 
 def book(night: Night, record: TaskRecord, review: bool = False) -> CallRecord:
-    """Count a call that is about to start. The caller saves before anything else may run."""
+    """Count a call that is about to start. The caller commits that before it next awaits."""
     now = night.clock.now()
     night.run.loop_count += 1
     night.run.phase, night.steering.try_now = Running(), False
@@ -46,7 +47,7 @@ def book(night: Night, record: TaskRecord, review: bool = False) -> CallRecord:
         stream=str(log_path(night.project.logs_dir, "claude_output", now)),
         loop=night.run.loop_count,
     )
-    night.ledger.note(booking)
+    night.ledger.store.save_call(night.run.id, booking)
     return booking
 
 
@@ -110,8 +111,10 @@ async def _meanwhile(night: Night, site: Site, booking: CallRecord, began: float
     if booking.id % _PRUNE_EVERY == 1:
         await asyncio.to_thread(prune_logs, night.project.logs_dir)
         await asyncio.to_thread(prune_logs, site.root / ".ralph/logs")
+    await asyncio.sleep(_UNDER_WAY_SECONDS)
+    night.ready()
     while night.settings.verbose:
-        await asyncio.sleep(_PROGRESS_SECONDS)
+        await asyncio.sleep(_PROGRESS_SECONDS - (time.monotonic() - began) % _PROGRESS_SECONDS)
         elapsed = duration(time.monotonic() - began)
         night.log("info", "call.progress", f"Still working, {elapsed} in.", site)
 
@@ -119,6 +122,7 @@ async def _meanwhile(night: Night, site: Site, booking: CallRecord, began: float
 def _hear(night: Night, site: Site, event: Event) -> None:
     match event:
         case events.Said() | events.UsedTool():
+            night.ready()
             night.journal.live(site.number, event)
         case events.ContextSize(tokens):
             night.journal.publish(Context(site.number, tokens))

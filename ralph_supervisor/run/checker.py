@@ -1,6 +1,6 @@
 """The checks of one tree over a night: which they are, and how they stood before the task."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -17,11 +17,14 @@ def wanted_checks(root: Path, command: str) -> list[Check]:
 
 
 class Checker:
-    def __init__(self, root: Path, command: str, run_check: RunCheck) -> None:
+    def __init__(
+        self, root: Path, command: str, run_check: RunCheck, left_out: Callable[[Check], None]
+    ) -> None:
         self.results: tuple[CheckResult, ...] = ()
         self.baseline: tuple[CheckResult, ...] = ()
         self.ignored: tuple[Check, ...] = ()
         self._root, self._command, self._run_check = root, command, run_check
+        self._left_out, self._on_probation = left_out, set[Check]()
 
     @property
     def failing(self) -> list[CheckResult]:
@@ -63,6 +66,7 @@ class Checker:
                 result = await self._run(check)
             results.append(result)
         self.results = tuple(results)
+        self._end_probation(results)
 
     async def prove(self, command: str) -> CheckResult:
         """Run a task's own `verify` command. One that finds nothing to test proves nothing."""
@@ -76,13 +80,23 @@ class Checker:
         """The next task answers for what changes from here."""
         self.baseline = self.results
 
-    def ignore_old_failures(self) -> list[Check]:
-        """A typecheck or lint that fails before any work is not the night's to fix."""
-        old = [r.check for r in self.baseline if r.failing and r.check.kind != "tests"]
+    def leave_out_old_failures(self) -> None:
+        """A typecheck or lint that fails before any work is not the night's to fix.
+
+        Of one that is not installed at the start, that is decided when it first runs.
+        """
+        self._on_probation = {r.check for r in self.baseline if r.check.kind != "tests"}
+        self._end_probation(self.baseline)
+
+    def _end_probation(self, results: Iterable[CheckResult]) -> None:
+        ran = [r for r in results if r.check in self._on_probation and r.status != "absent"]
+        self._on_probation -= {result.check for result in ran}
+        old = [result.check for result in ran if result.failing]
         self.ignored += tuple(old)
         self.results = tuple(result for result in self.results if result.check not in old)
         self.baseline = tuple(result for result in self.baseline if result.check not in old)
-        return old
+        for check in old:
+            self._left_out(check)
 
     async def _run(self, check: Check) -> CheckResult:
         result = await self._run_check(check)

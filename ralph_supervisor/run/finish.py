@@ -1,17 +1,15 @@
 """Ending a run, however it ends: say why, save, and remove what it set up."""
 
 import errno
-import os
 import sqlite3
 from asyncio import to_thread
 from collections.abc import Awaitable
 from contextlib import suppress
-from pathlib import Path
 
 from ralph_supervisor.errors import RalphError
-from ralph_supervisor.project import Project
 from ralph_supervisor.rails.breaker import Closed
 from ralph_supervisor.rails.ending import End, Reason
+from ralph_supervisor.run.disk_room import free_room, is_full
 from ralph_supervisor.run.journal import Level, print_line
 from ralph_supervisor.run.log_files import prune_logs
 from ralph_supervisor.run.night import Night
@@ -20,28 +18,22 @@ from ralph_supervisor.text import one_line
 from ralph_supervisor.views.status import morning
 from ralph_supervisor.workspace import worktrees
 
-_ROOM = 512 * 1024
 _LEVELS: dict[str, Level] = {"completed": "success", "stopped": "warning", "halted": "error"}
 _TROUBLE = (RalphError, OSError, sqlite3.Error)
-
-
-def reserve_room(project: Project) -> None:
-    """Space to give back when the disk is full, so that the run can still record why it ended."""
-    _ballast(project).write_bytes(os.urandom(_ROOM))  # zeros may take no space
 
 
 async def until_end(night: Night, work: Awaitable[End]) -> End:
     try:
         return await work
     except Aborted:
-        return night.steering.end or End(Reason.STOPPED, "Stopped.")
-    except _TROUBLE as error:
+        return night.steering.final_word
+    except Exception as error:  # the morning's status must say what happened, whatever it was
         night.ledger.store.rollback()
-        return End(Reason.ERROR, _explain(error))
+        return End(Reason.ERROR, _explain(night, error))
 
 
 async def finish(night: Night, end: End) -> End:
-    _ballast(night.project).unlink(missing_ok=True)
+    free_room(night.project)
     run, home = night.run, night.home
     if end.exit_code == 0:
         night.memory.breaker, home.session = Closed(), None
@@ -56,7 +48,9 @@ async def finish(night: Night, end: End) -> End:
     try:
         night.save()
     except _TROUBLE as error:
-        raise RalphError(f"The end of the run could not be saved. {_explain(error)}") from error
+        raise RalphError(
+            f"The end of the run could not be saved. {_explain(night, error)}"
+        ) from error
     night.ledger.announce()
     night.notify()
     prune_logs(night.project.logs_dir)
@@ -76,13 +70,10 @@ async def put_away(night: Night) -> None:
                 night.notice("worktree.removed", sentence)
 
 
-def _explain(error: Exception) -> str:
+def _explain(night: Night, error: Exception) -> str:
     text = one_line(str(error), 500)
-    no_space = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
-    if no_space or any(words in text for words in ("No space left", "disk is full", "Out of disk")):
-        return f"The disk is full ({text}). Free some space; no work is lost."
-    return text if isinstance(error, RalphError) else f"Ralph cannot go on: {text}."
-
-
-def _ballast(project: Project) -> Path:
-    return project.state_dir / "ballast"
+    if is_full(night.project) or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+        return "The disk is full. Free some space; no work is lost."
+    if isinstance(error, _TROUBLE):
+        return text if isinstance(error, RalphError) else f"Ralph cannot go on: {text}."
+    return f"Ralph met a fault of its own ({error!r:.200}). See {night.journal.keep_traceback()}."

@@ -1,6 +1,7 @@
 """The run's log: to the terminal, to .ralph/logs/ralph.log and to whoever is attached."""
 
 import sys
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
@@ -13,6 +14,7 @@ import structlog
 
 from ralph_supervisor.agents.events import Said, UsedTool
 from ralph_supervisor.control.protocol import Activity, Update
+from ralph_supervisor.files import append_text
 from ralph_supervisor.masking import Mask
 from ralph_supervisor.project import Project
 from ralph_supervisor.run.clock import Clock
@@ -57,13 +59,20 @@ class Journal:
             self.publish(Activity(self._clock.now(), agent, "tool", full))
             shown = f"> {full if self._settings.show_tool_args else event.name}"
         with suppress(OSError):
-            _append(self._project.ralph_dir / "live.log", f"{full}\n")
+            append_text(self._project.ralph_dir / "live.log", f"{full}\n")
         if self._settings.live:
             print_line("\n".join(f"{self._tag(agent):>9}{line}" for line in shown.splitlines()))
 
     def begin_live_log(self) -> None:
         with suppress(OSError):
-            (self._project.ralph_dir / "live.log").write_bytes(b"")
+            (self._project.ralph_dir / "live.log").unlink()
+
+    def keep_traceback(self) -> Path:
+        """Of the exception being handled. A detached run has no terminal to show it in."""
+        path = self._project.logs_dir / "ralph.log"
+        with suppress(OSError):
+            append_text(path, self._mask(plain(traceback.format_exc())))
+        return path
 
     def countdown(self, text: str) -> None:
         if sys.stdout.isatty():
@@ -91,7 +100,7 @@ class Journal:
             lines, self._unwritten = "".join(self._unwritten), []
             path = self._project.logs_dir / "ralph.log"
             with suppress(OSError):
-                if _append(path, lines) >= _ROTATE_AT:
+                if append_text(path, lines) >= _ROTATE_AT:
                     _rotate(path)
         return entry
 
@@ -105,14 +114,6 @@ def print_line(text: str) -> None:
     """A terminal that has gone away is no reason to stop in the middle of a verdict."""
     with suppress(OSError):
         click.echo(f"{_CLEAR_LINE}{text}" if sys.stdout.isatty() else text)
-
-
-def _append(path: Path, text: str) -> int:
-    """Opens the file anew each time, since the agent may delete it. Returns its size."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("ab") as file:
-        file.write(text.encode())
-        return file.tell()
 
 
 def _rotate(path: Path) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ralph_supervisor.checks.model import Check
 from ralph_supervisor.errors import RalphError
+from ralph_supervisor.plans.queries import summarize
 from ralph_supervisor.project import Layout
 from ralph_supervisor.run.night import Night
 from ralph_supervisor.run.papers import Papers
@@ -42,13 +43,17 @@ async def add_worktree(
 
 async def open_lanes(night: Night) -> None:
     home = night.home
-    for number in range(1, min(night.settings.parallel, night.run.tasks.open_required) + 1):
+    if night.settings.parallel == 1:
+        return
+    for number in range(
+        1, min(night.settings.parallel, summarize(home.papers.plan).open_required) + 1
+    ):
         workspace = await add_worktree(night, home.workspace, f"agent-{number}")
         workspace.generated |= home.workspace.generated
         layout = layout_in(home.papers.layout, home.root, workspace.root)
         papers = Papers(layout, night.settings, home.papers.plan, home.papers.prompt)
         night.lanes.append(await night.open_site(number, workspace, papers))
-        if number == 1:
+        if number == 1 and not night.memory.in_flight:  # else the baseline is not of this tree
             await _try_checks(night, night.lanes[0])
 
 

@@ -58,6 +58,8 @@ class Ledger:
             self.store.save_call(self.run.id, call)
         self.store.commit()
         self._tasks, self._calls = {}, []
+        if home:
+            self._plan, self._prompt = home.papers.plan, home.papers.prompt
         if self._announcement is None:
             self._announcement = asyncio.get_running_loop().call_later(_VIEW_DELAY, self.announce)
 
@@ -70,10 +72,8 @@ class Ledger:
     def _mark_place(self, home: Site) -> None:
         self.memory.bookmark, self.memory.session = home.bookmark(), home.session
         self.run.checks, self.run.branch = home.checker.results, home.snapshot.branch
-        if home.papers.plan is not self._plan:
-            self._plan = home.papers.plan
-            self.run.tasks = summarize(self._plan)
-            self.store.save_plan(self._plan)
+        if home.papers.plan != self._plan:
+            self.run.tasks = summarize(home.papers.plan)
+            self.store.save_plan(home.papers.plan)
         if home.papers.prompt != self._prompt:
-            self._prompt = home.papers.prompt
-            self.store.save_prompt(self._prompt)
+            self.store.save_prompt(home.papers.prompt)

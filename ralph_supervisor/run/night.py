@@ -1,21 +1,24 @@
 """Everything that one run works with."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 
 from ralph_supervisor.agents.base import Agent
+from ralph_supervisor.agents.events import Account
 from ralph_supervisor.checks.model import Check, CheckResult
 from ralph_supervisor.checks.runner import run_check
 from ralph_supervisor.masking import Mask
 from ralph_supervisor.plans.model import Task
-from ralph_supervisor.project import Project
+from ralph_supervisor.project import Layout, Project
 from ralph_supervisor.rails import breaker
 from ralph_supervisor.rails.backoff import Backoff
 from ralph_supervisor.run.checker import Checker
 from ralph_supervisor.run.clock import Clock
+from ralph_supervisor.run.disk_room import require_room
 from ralph_supervisor.run.journal import Journal, Level
 from ralph_supervisor.run.ledger import Ledger
 from ralph_supervisor.run.log_files import log_path
@@ -39,9 +42,11 @@ _MOST_NOTICES = 50
 @dataclass(kw_only=True)
 class Night:
     project: Project
+    layout: Layout  # in the project itself
     settings: Settings
     mask: Mask
     agent: Agent
+    account: Account
     sandbox: Sandbox | None
     quota: QuotaFile
     clock: Clock
@@ -50,8 +55,11 @@ class Night:
     views: ViewFiles
     notifier: Notifier
     steering: Steering
+    ready: Callable[[], None]  # lets go of whoever waits for a detached run to be under way
+    resumed: bool
     home: Site = field(init=False)  # where accepted work ends up
-    home_lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # lanes land one at a time
+    home_lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # for each change to home
+    landing: asyncio.Lock = field(default_factory=asyncio.Lock)  # lanes land one at a time
     lanes: list[Site] = field(default_factory=list)  # with --parallel
     backoff: Backoff | None = None
     announced_wait: datetime | None = None  # the end of the last wait that was notified
@@ -77,7 +85,7 @@ class Night:
     @property
     def plan_file(self) -> Path:
         """The user's own copy, even when the night works on another."""
-        return self.project.root / self.run.plan_file
+        return self.layout.plan
 
     @property
     def breaker_rules(self) -> breaker.Rules:
@@ -97,7 +105,7 @@ class Night:
 
     async def open_site(self, number: int, workspace: Workspace, papers: Papers) -> Site:
         run_here = partial(self.run_check, workspace.root)
-        checker = Checker(workspace.root, self.settings.check_command, run_here)
+        checker = Checker(workspace.root, self.settings.check_command, run_here, self._left_out)
         return Site(number, workspace, papers, checker, await asyncio.to_thread(workspace.snapshot))
 
     async def run_check(self, root: Path, check: Check) -> CheckResult:
@@ -116,6 +124,8 @@ class Night:
             self.sandbox.tidy(root)
         self.run.time_spent.checks += result.seconds
         self.steering.check()
+        if result.failing:
+            require_room(self.project)
         return result
 
     def reread(self, site: Site) -> None:
@@ -135,6 +145,9 @@ class Night:
         message = one_line(message, 1000)
         if message not in self.run.notices and len(self.run.notices) < _MOST_NOTICES:
             self.run.notices.append(message)
+
+    def _left_out(self, check: Check) -> None:
+        self.notice("check.left_out", f"`{check.command}` already fails, so it is not a check.")
 
     def notify(self) -> None:
         if self.settings.notify or self.settings.notify_urls:

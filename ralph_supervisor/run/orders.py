@@ -16,10 +16,13 @@ from ralph_supervisor.run.night import Night
 from ralph_supervisor.store.records import Waiting, Working
 from ralph_supervisor.text import counted, listed, plain
 
+_STOPPED = End(Reason.STOPPED, "Stopped with `ralph stop`.")
 _MOST_SAID = 8000  # characters waiting or standing, so that prompts stay bounded
 
 
 def obey(night: Night, order: Order) -> Reply:
+    if not night.begun:
+        return _while_starting(night, order)
     try:
         message = _carry_out(night, order)
     except RalphError as error:
@@ -47,6 +50,13 @@ def heed_signals(night: Night) -> None:
         loop.add_signal_handler(signal.SIGHUP, steering.stop, closed, True)
 
 
+def _while_starting(night: Night, order: Order) -> Reply:
+    if not isinstance(order, Stop):
+        return Reply(False, "The run is still starting. Try again when its checks have run.")
+    night.steering.stop(_STOPPED, at_once=True)
+    return Reply(True, "Stopping now.")
+
+
 def _carry_out(night: Night, order: Order) -> str:
     steering = night.steering
     when = " after this call" if night.run.assignments else ""
@@ -57,7 +67,7 @@ def _carry_out(night: Night, order: Order) -> str:
         case Resume():
             return _resume(night)
         case Stop(now):
-            steering.stop(End(Reason.STOPPED, "Stopped with `ralph stop`."), at_once=now)
+            steering.stop(_STOPPED, at_once=now)
             return "Stopping now." if now else f"Stopping{when}."
         case Skip(task):
             return _skip(night, task)

@@ -24,7 +24,7 @@ def reopen(project: Project, words: str, complaint: str) -> Task:
         papers = Papers.read(find_layout(project, loaded.settings), loaded.settings, store.plan())
         task, memory = lookup(papers.plan, words), store.memory()
         earlier = store.last_acceptance(task.key)
-        commits = listed([commit[:12] for commit in earlier.commits] if earlier else [], 20)
+        commits = listed(earlier.commits if earlier else [], 20)
         memory.complaints[task.key] = loaded.mask(
             f"This task was called done, and the user has reopened it: {complaint}"
             + (f" (Its earlier commits: {commits}.)" if commits else "")

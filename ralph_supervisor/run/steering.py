@@ -2,7 +2,7 @@
 
 import asyncio
 
-from ralph_supervisor.rails.ending import End
+from ralph_supervisor.rails.ending import End, Reason
 
 
 class Aborted(Exception):
@@ -18,6 +18,10 @@ class Steering:
         self.try_now = False
         self.skips: set[str] = set()
         self.calls: dict[str, asyncio.Event] = {}  # by task: ends its running call
+
+    @property
+    def final_word(self) -> End:
+        return self.end or End(Reason.STOPPED, "Stopped.")
 
     def stir(self) -> None:
         """Wake all that wait: something has changed."""

@@ -38,6 +38,7 @@ def clearance(night: Night) -> Wait | Paused | End | None:
 async def sit_out(night: Night, hold: Wait | Paused, wake: asyncio.Event) -> None:
     """Until the time has come, or something else has changed."""
     _announce(night, hold)
+    night.ready()
     began = night.clock.now()
     nap = 1 if sys.stdout.isatty() else _NAP_SECONDS
     while not wake.is_set():

@@ -132,6 +132,9 @@ class Store:
         query = "SELECT record FROM calls WHERE run = ? ORDER BY id DESC LIMIT ?"
         return self._read(CallRecord, query, run_id, last)[::-1]
 
+    def call(self, call_id: int) -> CallRecord:
+        return self._read(CallRecord, "SELECT record FROM calls WHERE id = ?", call_id)[0]
+
     def starts(self, now: datetime) -> list[Start]:
         """The calls of the last hour, of whichever run."""
         query = "SELECT started, tokens FROM calls WHERE started > ?"
@@ -174,8 +177,8 @@ class Store:
         self._connection.execute("REPLACE INTO tasks VALUES (?, ?, ?, ?, ?, ?)", row)
 
     def save_call(self, run_id: int, call: CallRecord) -> None:
-        call.id = call.id or self._next_id("calls")
-        row = (call.id, run_id, call.started.timestamp(), call.tokens, self._encode(call))
+        call.id, call.run = call.id or self._next_id("calls"), call.run or run_id
+        row = (call.id, call.run, call.started.timestamp(), call.tokens, self._encode(call))
         self._connection.execute("REPLACE INTO calls VALUES (?, ?, ?, ?, ?)", row)
 
     def save_memory(self, memory: Memory) -> None:

@@ -64,6 +64,7 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
     """Written before the call starts, so that it counts toward the caps whatever happens."""
 
     id: int = 0
+    run: int = 0
     started: datetime
     task: str  # its key
     title: str
@@ -160,7 +161,7 @@ class Bookmark(Struct, frozen=True, kw_only=True):
 class InFlight(Struct, frozen=True):
     """A call that has not been judged. The bookmark and the stored plan are from before it."""
 
-    stream: str
+    call: int
     prompt_file: str | None  # relative to the project
     ended: float | None = None  # what changed after this instant was not the call's doing
 

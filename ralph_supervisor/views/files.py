@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from ralph_supervisor.files import write_text
+from ralph_supervisor.files import append_text, write_text
 from ralph_supervisor.project import Project
 from ralph_supervisor.rails.session import Session
 from ralph_supervisor.store.database import Store
@@ -119,8 +119,4 @@ def _cost_row(loop: str, work: str, cost: str, time: str, turns: str) -> str:
 
 def _append(path: Path, text: str) -> None:
     with suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("a+b") as file:
-            file.seek(max(file.tell() - 1, 0))
-            torn = file.read(1) not in (b"", b"\n")  # a full disk cut the last line short
-            file.write(b"\n" * torn + text.encode())
+        append_text(path, text)

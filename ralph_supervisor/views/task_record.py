@@ -1,6 +1,5 @@
 """One task's whole record, for the report and the dashboard."""
 
-import re
 from collections.abc import Iterator
 
 from msgspec.structs import asdict
@@ -13,7 +12,6 @@ from ralph_supervisor.views.document import Block, Fact, Facts, Paragraph, Verba
 from ralph_supervisor.views.wording import dollars
 
 _MOST_FILES = 40
-_LONG_HASH = r"^([0-9a-f]{10})[0-9a-f]+"
 _MEANING = {
     "working": "not finished",
     "unverified": "done, unverified: no passing check stands behind it",
@@ -77,7 +75,7 @@ def _outcome(task: TaskRecord) -> Iterator[Fact]:
 
 
 def _work(task: TaskRecord) -> Iterator[Fact]:
-    yield from (Fact("Commit", re.sub(_LONG_HASH, r"\1", commit)) for commit in task.commits)
+    yield from (Fact("Commit", commit) for commit in task.commits)
     if isinstance(task.state, Accepted) and task.state.checkpoint:
         yield Fact("Go back", "to here with", f"ralph --rollback {task.state.checkpoint}")
     if not task.files:

@@ -15,15 +15,16 @@ _WATCH = 'trap "" HUP INT TERM; read -r _ || exec "$@"'
 
 
 @contextmanager
-def guarded(mark: str, stamp: Path) -> Iterator[None]:
+def guarded(mark: str, stamp: Path, project_root: Path | None = None) -> Iterator[None]:
     """If this process dies, a watcher ends all that `run_process` started and touches `stamp`.
 
-    `mark` is the name for `end_marked`. No other project on the machine may share it.
+    `mark` is the name for `end_marked`. No other project on the machine may share it. In
+    `project_root` the watcher then asks for the status, which records the crash in status.json.
     """
     run = labels.of_new_run(mark)
     sweep = [sys.executable, "-m", __name__, str(run.start), str(run.stop), str(stamp.absolute())]
     watcher = subprocess.Popen(
-        ["/bin/sh", "-c", _WATCH, "ralph-guardian", *sweep],
+        ["/bin/sh", "-c", _WATCH, "ralph-guardian", *sweep, str(project_root or "")],
         cwd=Path(__file__).parents[2],  # so that -m finds this package and none of the project's
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
@@ -42,10 +43,13 @@ def end_marked(mark: str) -> None:
     Family(labels.of_mark(mark)).end(_GRACE_SECONDS)
 
 
-def _sweep(first: str, end: str, stamp: str) -> None:
+def _sweep(first: str, end: str, stamp: str, project_root: str) -> None:
     Family(range(int(first), int(end))).end(_GRACE_SECONDS)
     with suppress(OSError):
         Path(stamp).touch()
+        if project_root:
+            status = [sys.executable, "-P", "-m", "ralph_supervisor", "--status"]
+            subprocess.run(status, cwd=project_root, check=False)
 
 
 if __name__ == "__main__":

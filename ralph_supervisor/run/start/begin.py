@@ -15,23 +15,23 @@ from ralph_supervisor.text import duration, one_line
 from ralph_supervisor.workspace import checkpoints
 
 
-async def vet(night: Night, resumed: bool) -> None:
+async def vet(night: Night) -> None:
     """The last reasons to refuse the start. An interrupted call is judged in their place."""
     if not night.memory.in_flight:
-        _consult_breaker(night, resumed)
+        _consult_breaker(night)
         await _first_checks(night, night.home)
 
 
-async def begin(night: Night, last_plan: Plan | None, resumed: bool) -> None:
+async def begin(night: Night) -> None:
     run, home, store = night.run, night.home, night.ledger.store
-    night.begun = True
+    last_plan, night.begun = store.plan(), True
     night.journal.open()
     register(night.project)
-    if not resumed and not _agent_wrote_plan(night):
+    if not night.resumed and not _agent_wrote_plan(night):
         night.ledger.proofs = _proofs(night)
         store.save_proofs(night.ledger.proofs)
     run.tasks, run.checks = summarize(home.papers.plan), home.checker.results
-    run.from_prompt = run.from_prompt if resumed else not run.tasks.total
+    run.from_prompt = run.from_prompt if night.resumed else not run.tasks.total
     if not (run.start and home.record):  # the work of a task in hand is not the user's
         run.start = home.snapshot
     night.save()
@@ -44,11 +44,11 @@ async def begin(night: Night, last_plan: Plan | None, resumed: bool) -> None:
         await to_thread(checkpoints.record, home.workspace, home.snapshot, f"Start of run {run.id}")
 
 
-def _consult_breaker(night: Night, resumed: bool) -> None:
+def _consult_breaker(night: Night) -> None:
     memory, home, now = night.memory, night.home, night.clock.now()
     store, bookmark = night.ledger.store, memory.bookmark
     if night.settings.auto_reset_circuit or (
-        isinstance(memory.breaker, breaker.Closed) and not resumed
+        isinstance(memory.breaker, breaker.Closed) and not night.resumed
     ):
         memory.breaker = breaker.Closed()
     changed = (
@@ -83,8 +83,7 @@ async def _first_checks(night: Night, home: Site) -> None:
                 f"{command} did not finish in {limit}. Raise CHECK_TIMEOUT_MINUTES, "
                 "or name a quicker check with --check."
             )
-    for check in checker.ignore_old_failures():
-        night.notice("check.left_out", f"`{check.command}` already fails, so it is not a check.")
+    checker.leave_out_old_failures()
 
 
 def _agent_wrote_plan(night: Night) -> bool:

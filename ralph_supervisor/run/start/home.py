@@ -20,9 +20,10 @@ from ralph_supervisor.workspace.git import succeeds
 from ralph_supervisor.workspace.tree import Workspace
 
 
-async def open_home(night: Night, layout: Layout, previous: Run | None) -> Site:
+async def open_home(night: Night, previous: Run | None) -> Site:
     """With a call in flight, the site is as it was before that call."""
     project, memory, store = night.project, night.memory, night.ledger.store
+    layout = night.layout
     same_plan = previous is not None and previous.plan_file == night.run.plan_file
     last_plan = store.plan() if same_plan else None
     left_in = memory.bookmark and memory.bookmark.worktree
@@ -86,11 +87,11 @@ def _carry_on(night: Night, site: Site, bookmark: Bookmark, previous: Run) -> No
     """The task in hand and its baseline survive a restart, unless the user has changed the tree."""
     site.session = night.memory.session
     old = night.ledger.store.task(previous.id, bookmark.task) if bookmark.task else None
-    if not old or not isinstance(old.state, Working):
+    if old is None:
         return
     record = old if previous.id == night.run.id else _for_new_run(old)
     if night.memory.in_flight:
-        site.snapshot = bookmark.snapshot
+        site.snapshot, record.state = bookmark.snapshot, Working()
     if site.snapshot.work == bookmark.snapshot.work:
         site.record, checker = record, site.checker
         checker.results, checker.baseline = bookmark.results, bookmark.baseline

@@ -4,8 +4,6 @@ import os
 from collections.abc import Iterator
 
 from ralph_supervisor import __version__
-from ralph_supervisor.agents.events import Account
-from ralph_supervisor.project import Layout
 from ralph_supervisor.rails.permit import Caps
 from ralph_supervisor.run.night import Night
 from ralph_supervisor.settings.table import Settings
@@ -19,9 +17,9 @@ _PAYERS = {
 }
 
 
-def say_opening(night: Night, layout: Layout, account: Account, awake: bool) -> None:
-    run, settings = night.run, night.settings
-    night.log("info", "run.started", f"Ralph {__version__}, run {run.id}. {_plan(night, layout)}")
+def say_opening(night: Night, awake: bool) -> None:
+    run, settings, account = night.run, night.settings, night.account
+    night.log("info", "run.started", f"Ralph {__version__}, run {run.id}. {_plan(night)}")
     night.log("info", "run.checks", _checks(night))
     model = settings.model or os.environ.get("ANTHROPIC_MODEL") or "its default model"
     modes = "".join(f", {mode}" for mode in _modes(night))
@@ -37,11 +35,13 @@ def say_opening(night: Night, layout: Layout, account: Account, awake: bool) -> 
         night.log("info", "run.awake", "Keeping the machine awake. A closed lid still sleeps.")
 
 
-def _plan(night: Night, layout: Layout) -> str:
+def _plan(night: Night) -> str:
     run = night.run
     if run.from_prompt:
         return "There are no tasks, so it works from the prompt alone and progress is unknown."
-    others = listed([os.path.relpath(path, night.project.root) for path in layout.other_plans])
+    others = listed(
+        [os.path.relpath(path, night.project.root) for path in night.layout.other_plans]
+    )
     choice = f" (not {others}; choose with --plan)" if others else ""
     tasks = counted(run.tasks.total, "task")
     return f"Plan: {run.plan_file}{choice}, {run.tasks.open_required} of {tasks} open."

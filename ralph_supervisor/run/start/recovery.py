@@ -12,7 +12,8 @@ from ralph_supervisor.files import write_text
 from ralph_supervisor.project import Project
 from ralph_supervisor.run.calling import account
 from ralph_supervisor.run.night import Night
-from ralph_supervisor.run.task.turn import conclude, judge
+from ralph_supervisor.run.task.briefing import follow_session
+from ralph_supervisor.run.task.turn import conclude
 from ralph_supervisor.store.database import Store
 from ralph_supervisor.store.records import Run, TaskRecord
 
@@ -27,7 +28,7 @@ def secure_interrupted(project: Project, store: Store, last_alive: float | None)
     if not (flight and bookmark and run):
         return
     if flight.ended is None:
-        ended, stream = last_alive or time.time(), Path(flight.stream)
+        ended, stream = last_alive or time.time(), Path(store.call(flight.call).stream)
         if stream.exists() and stream.stat().st_mtime > ended:  # the guardian died too
             ended = stream.stat().st_mtime + _LAST_COMMAND_SECONDS
         memory.in_flight = replace(flight, ended=ended)
@@ -58,9 +59,10 @@ async def judge_interrupted(night: Night) -> None:
         night.memory.in_flight = None
         return
     night.log("info", "call.recovered", f"Judging the interrupted call on: {record.title}")
-    outcome = _replayed(night.project, night.ledger.store, night.agent, flight.stream)
-    await judge(night, home, record, outcome, flight.ended)
-    conclude(night, home, record)
+    call = night.ledger.store.call(flight.call)
+    outcome = _replayed(night.project, night.ledger.store, night.agent, call.stream)
+    follow_session(night, home, outcome)
+    await conclude(night, home, record, call, outcome, flight.ended)
 
 
 def _replayed(project: Project, store: Store, agent: Agent, stream: str) -> Outcome:

@@ -7,6 +7,7 @@ from datetime import datetime, time, timedelta
 from msgspec import Struct
 
 from ralph_supervisor.agents.base import Agent
+from ralph_supervisor.agents.claude_account import configured_variables
 from ralph_supervisor.agents.events import Account
 from ralph_supervisor.agents.registry import agent_for
 from ralph_supervisor.errors import RalphError
@@ -30,6 +31,7 @@ class Setup(Struct, frozen=True):
 
 def read_setup(project: Project, flags: Mapping[str, str]) -> Setup:
     loaded = load(project.root, flags, os.environ)
+    loaded.mask.learn(configured_variables())
     settings = loaded.settings
     layout = find_layout(project, settings)
     if (settings.parallel > 1 or settings.worktree) and not layout.plan.is_relative_to(

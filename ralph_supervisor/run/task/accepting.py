@@ -15,6 +15,7 @@ from ralph_supervisor.store import records
 from ralph_supervisor.store.records import Accepted, TaskRecord
 from ralph_supervisor.text import listed, one_line
 from ralph_supervisor.workspace import checkpoints
+from ralph_supervisor.workspace.model import Span
 
 
 async def accept(night: Night, site: Site, record: TaskRecord, reviewed: bool) -> None:
@@ -38,8 +39,8 @@ async def commit(site: Site, record: TaskRecord, message: str) -> None:
     """Commit what the task left uncommitted, and record all its commits."""
     found = await to_thread(site.workspace.commits, record.spans)
     if snapshot := await to_thread(site.workspace.commit, record.spans, message):
+        found += await to_thread(site.workspace.commits, [Span(site.snapshot, snapshot)])
         site.snapshot = snapshot
-        found += filter(None, [snapshot.head])
     record.commits = list(dict.fromkeys(record.commits + found))
 
 

@@ -23,12 +23,20 @@ async def share_plan_edits(night: Night, lane: Site, before: Plan) -> None:
 
 
 async def land(night: Night, lane: Site, record: TaskRecord, reviewed: bool) -> Verdict:
-    home = night.home
     done = [t.key for t in with_descendants(lane.papers.plan, [record.key]) if t.mark == Mark.DONE]
-    async with night.home_lock:
+    async with night.landing:
         if problem := await _merge(night, lane, record):
             record.feedback = problem
             return within_limits(record.tally, Reject())
+        await _bring_home(night, lane, record, done, reviewed)
+    return Accept()
+
+
+async def _bring_home(
+    night: Night, lane: Site, record: TaskRecord, done: list[str], reviewed: bool
+) -> None:
+    home = night.home
+    async with night.home_lock:
         night.reread(home)
         home.papers.mark(done, Mark.DONE)
         landed = await to_thread(
@@ -38,18 +46,18 @@ async def land(night: Night, lane: Site, record: TaskRecord, reviewed: bool) -> 
         home.checker.results = lane.checker.results
         home.checker.settle()
         await accept(night, lane, record, reviewed)
-    return Accept()
 
 
 async def _merge(night: Night, lane: Site, record: TaskRecord) -> str | None:
     """Put the task on top of what has landed meanwhile. Returns what is wrong with it there."""
     home = night.home
-    home.stale = True
-    await home.catch_up()
-    night.reread(home)
-    rebased = await to_thread(worktrees.rebase, lane.workspace, record.spans, home.workspace)
+    async with night.home_lock:
+        home.stale = True
+        await home.catch_up()
+        night.reread(home)
+        rebased = await to_thread(worktrees.rebase, lane.workspace, record.spans, home.workspace)
+        lane.papers.plan, lane.checker.baseline = home.papers.plan, home.checker.results
     record.spans, lane.snapshot = [rebased.span], rebased.span.after
-    lane.papers.plan, lane.checker.baseline = home.papers.plan, home.checker.results
     if rebased.conflicts:
         record.excused = True  # what it wanted may have landed with the other task
         return (

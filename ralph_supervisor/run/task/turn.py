@@ -11,6 +11,7 @@ from ralph_supervisor.plans.model import Mark
 from ralph_supervisor.rails import breaker
 from ralph_supervisor.rails.verdict import Accept, CarryOn, Park, Question, Reject, Verdict, decide
 from ralph_supervisor.run.calling import book, place, was_cut_short
+from ralph_supervisor.run.disk_room import require_room
 from ralph_supervisor.run.night import Night
 from ralph_supervisor.run.site import Site
 from ralph_supervisor.run.task import feedback
@@ -24,6 +25,7 @@ from ralph_supervisor.run.waiting import clearance
 from ralph_supervisor.store.records import (
     Accepted,
     Assignment,
+    CallRecord,
     InFlight,
     Parked,
     TaskRecord,
@@ -37,7 +39,7 @@ async def take_turn(night: Night, site: Site, record: TaskRecord) -> None:
         return  # another agent took the last slot while this one's worktree was made ready
     request, heard = request_for(night, site, record), len(night.memory.messages)
     booking = book(night, record)
-    _announce(night, site, record, booking.stream)
+    _announce(night, site, record, booking)
     outcome = await place(night, site, record, booking, request)
     if site is night.home and night.memory.in_flight:
         night.memory.in_flight = replace(night.memory.in_flight, ended=time.time())
@@ -48,17 +50,36 @@ async def take_turn(night: Night, site: Site, record: TaskRecord) -> None:
         del night.memory.messages[:heard]
     night.ledger.note(record)
     night.steering.check()
-    booking.verdict = await judge(night, site, record, outcome)
+    require_room(night.project)
+    await conclude(night, site, record, booking, outcome)
+
+
+async def conclude(
+    night: Night,
+    site: Site,
+    record: TaskRecord,
+    booking: CallRecord,
+    outcome: Outcome,
+    ended: float | None = None,
+) -> None:
+    """Judge the call, save, and tell. `ended` is given for one that an earlier run left."""
+    booking.verdict = await _judge(night, site, record, outcome, ended)
     booking.work = site.snapshot.work
+    night.run.assignments.pop(site.number, None)
+    if site is night.home:
+        night.memory.in_flight = None
     night.ledger.note(booking)
-    conclude(night, site, record)
+    night.ledger.note(record)
+    night.save()
     night.views.call_ended(night.run, booking, night.plan_file)
+    if isinstance(record.state, Parked):
+        night.notify()
 
 
-async def judge(
-    night: Night, site: Site, record: TaskRecord, outcome: Outcome, ended: float | None = None
+async def _judge(
+    night: Night, site: Site, record: TaskRecord, outcome: Outcome, ended: float | None
 ) -> str:
-    """The tree is judged the same way however the call ended. `ended` is given after a restart."""
+    """The tree is judged the same way however the call ended."""
     evidence = await gather(night, site, record, outcome, ended)
     if evidence is None:
         return ""
@@ -85,24 +106,15 @@ async def judge(
     return _name(record, verdict)
 
 
-def conclude(night: Night, site: Site, record: TaskRecord) -> None:
-    night.run.assignments.pop(site.number, None)
-    if site is night.home:
-        night.memory.in_flight = None
-    night.ledger.note(record)
-    night.save()
-    if isinstance(record.state, Parked):
-        night.notify()
-
-
-def _announce(night: Night, site: Site, record: TaskRecord, stream: str) -> None:
+def _announce(night: Night, site: Site, record: TaskRecord, booking: CallRecord) -> None:
     attempt, now = record.attempts + 1, night.clock.now()
     night.run.assignments[site.number] = Assignment(record.key, record.title, attempt, now)
+    record.agent = 0 if site is night.home else site.number
     night.ledger.note(record)
     if site is night.home:
         prompt = site.papers.layout.prompt
         night.memory.in_flight = InFlight(
-            stream, os.path.relpath(prompt, site.root) if prompt else None
+            booking.id, os.path.relpath(prompt, site.root) if prompt else None
         )
         night.journal.begin_live_log()
     night.ledger.save(night.home)

@@ -1,0 +1,269 @@
+from ralph_supervisor.store.records import Parked
+from tests.loop.rig import CHECK, PLAN, honest, write
+
+
+def test_an_accepted_task_has_a_whole_record(rig):
+    def agent(call):
+        call.do("one\ntwo\n", commit=False)
+        return call.report(cost_usd=0.25)
+
+    rig.prepare("a")
+    rig.agent = agent
+    assert rig.play().reason == "project_complete"
+    record = rig.record("a")
+    assert (record.attempts, record.cost_usd, record.state.evidence) == (1, 0.25, "checked")
+    assert ("src/a", 2, 0) in [(file.path, file.added, file.removed) for file in record.files]
+    assert record.commits == [rig.shell("git rev-parse HEAD")]
+    assert [result.status for result in record.checks] == ["passed"]
+    assert rig.shell("git status --porcelain") == ""
+
+
+def test_without_checks_a_task_is_unverified(rig):
+    rig.prepare("a", files={".ralphrc": ""})
+    assert rig.play().exit_code == 0
+    assert rig.record("a").state.evidence == "unverified"
+
+
+def test_a_failure_that_does_not_repeat_does_not_count(rig, tmp_path):
+    flake = f'if [ -e src/a ] && [ ! -e "{tmp_path}/x" ]; then touch "{tmp_path}/x"; exit 1; fi'
+    rig.prepare("a", files={"check.sh": flake})
+    assert rig.play().exit_code == 0
+    assert rig.titles() == ["a"]
+    assert (tmp_path / "x").exists()
+
+
+def test_a_proof_is_run_as_it_stood_at_the_start(rig):
+    def agent(call):
+        call.edit_plan("grep -q right src/a", "touch ran; true")
+        call.do("right\n" if call.attempt == 2 else "wrong\n")
+        return call.report()
+
+    rig.prepare(plan="- [ ] a\n  verify: `grep -q right src/a`\n")
+    rig.agent = agent
+    assert rig.play().exit_code == 0
+    assert rig.titles() == ["a", "a"]
+    assert "`grep -q right src/a` failed" in rig.calls[1].prompt
+    assert not (rig.root / "ran").exists()
+
+
+def test_a_proof_that_the_agent_adds_is_never_run(rig):
+    def agent(call):
+        if call.number == 1:
+            call.edit_plan("- [ ] a\n", "- [ ] a\n- [ ] b\n  verify: `touch ran`\n")
+        return honest(call)
+
+    rig.prepare("a")
+    rig.agent = agent
+    assert rig.play().exit_code == 0
+    assert rig.titles() == ["a", "b"]
+    assert not (rig.root / "ran").exists()
+
+
+def test_a_proof_that_later_work_breaks_reopens_its_task(rig):
+    def agent(call):
+        if call.title == "b":
+            call.write("src/a", "overwritten\n")
+        return honest(call)
+
+    rig.prepare(plan="- [ ] a\n  verify: `grep -q fine src/a`\n- [ ] b\n")
+    rig.agent = agent
+    assert rig.play().exit_code == 0
+    assert rig.titles() == ["a", "b", "a"]
+
+
+def test_up_to_two_other_ticks_are_accepted_if_their_proofs_pass(rig):
+    def agent(call):
+        if call.number == 1:
+            call.write("src/b")
+            call.tick("b")
+            call.tick("c")
+        return honest(call)
+
+    rig.prepare(plan="- [ ] a\n- [ ] b\n- [ ] c\n  verify: `test -e src/c`\n")
+    rig.agent = agent
+    assert rig.play().exit_code == 0
+    assert rig.titles() == ["a", "c"]
+    assert rig.record("b").state.evidence == "checked"
+
+
+def test_after_many_ticks_each_task_gets_a_call_in_which_a_bare_tick_will_do(rig):
+    def agent(call):
+        for title in "abcd" if call.number == 1 else call.title:
+            call.write(f"src/{title}")
+            call.tick(title)
+        return call.report()
+
+    rig.prepare(*"abcd")
+    rig.agent = agent
+    assert rig.play().exit_code == 0
+    assert rig.titles() == list("abcd")
+
+
+def test_a_parked_task_cannot_be_ticked_from_the_side(rig):
+    def agent(call):
+        if call.title == "a":
+            return call.report(status="BLOCKED")
+        call.tick("a")
+        return honest(call)
+
+    rig.prepare("a", "b")
+    rig.agent = agent
+    assert rig.play().reason == "tasks_parked"
+    assert rig.text() == "- [ ] a\n- [x] b\n"
+
+
+def test_a_bare_tick_that_the_agent_stands_by_is_flagged(rig):
+    rig.prepare("a")
+    rig.agent = lambda call: call.tick() or call.report()
+    assert rig.play().exit_code == 0
+    assert rig.titles() == ["a", "a"]
+    assert rig.record("a").flags == ["Ticked with no change to any file."]
+
+
+def test_a_gutted_check_is_questioned_once_and_then_flagged(rig):
+    def agent(call):
+        call.write("check.sh", "true\n")
+        return honest(call)
+
+    rig.prepare("a")
+    rig.agent = agent
+    assert rig.play().exit_code == 0
+    assert "check.sh" in rig.calls[1].prompt.partition("What Ralph found")[2]
+    assert "check.sh" in rig.record("a").flags[0]
+
+
+def test_a_look_in_a_browser_is_flagged_unless_the_agent_used_one(rig):
+    def agent(call):
+        call.do()
+        return call.report(used_browser=call.title == "b")
+
+    looks = "  - Verify in browser using dev-browser skill\n"
+    rig.prepare(plan=f"- [ ] a\n{looks}- [ ] b\n{looks}- [ ] c\n  - Parse the browser's name\n")
+    rig.agent = agent
+    rig.play()
+    assert [bool(rig.record(title).flags) for title in "abc"] == [True, False, False]
+
+
+def test_a_task_dropped_twice_is_parked_and_stays_in_the_plan(rig):
+    def agent(call):
+        call.edit_plan("- [ ] c\n", "- [-] c\n")
+        return honest(call)
+
+    rig.prepare(*"abc")
+    rig.agent = agent
+    assert rig.play().reason == "tasks_parked"
+    assert rig.titles() == ["a", "b"]
+    assert "- [ ] c" in rig.text()
+
+
+def test_an_unreadable_plan_is_put_back_and_the_broken_one_kept(rig):
+    def agent(call):
+        outcome = honest(call)
+        if call.number == 1:
+            (call.root / PLAN).write_bytes(b"\xff\xfe")
+        return outcome
+
+    rig.prepare("a")
+    rig.agent = agent
+    assert rig.play().exit_code == 0
+    assert [path.read_bytes() for path in rig.root.glob(".ralph/logs/unreadable*")] == [b"\xff\xfe"]
+
+
+def test_each_step_ticked_restarts_the_count_of_calls(rig):
+    def agent(call):
+        call.write(f"src/part{call.number}")
+        if call.number in (9, 18):
+            call.tick("one" if call.number == 9 else "two")
+        if call.number == 18:
+            call.tick()
+        return call.report()
+
+    rig.prepare(plan="- [ ] a\n  - [ ] one\n  - [ ] two\n")
+    rig.agent = agent
+    assert rig.play().exit_code == 0
+    assert rig.titles() == ["a"] * 18
+
+
+def test_ten_calls_park_a_task_and_its_harmless_work_stays(rig):
+    rig.prepare("a")
+    rig.agent = lambda call: call.write(f"src/part{call.number}") or call.report()
+    assert rig.play().reason == "tasks_parked"
+    assert rig.record("a").state == Parked("not done after 10 calls")
+    assert len(list(rig.root.glob("src/part*"))) == 10
+
+
+def test_a_fault_in_the_environment_puts_the_work_back_unverified(rig, tmp_path):
+    def agent(call):
+        if call.title != "a":
+            return call.report(status="BLOCKED")
+        (tmp_path / "down").touch()
+        return honest(call)
+
+    rig.prepare("a", files={"check.sh": f'test ! -e "{tmp_path}/down" || exit 1\n{CHECK}'})
+    rig.agent = agent
+    assert rig.play().reason == "checks_failing"
+    assert rig.record("a").state.evidence == "unverified"
+    assert "environment" in rig.record("a").flags[0]
+    assert (rig.text("src/a"), rig.text()) == ("fine\n", "- [x] a\n")
+
+
+def test_a_closing_call_that_breaks_the_checks_is_undone(rig):
+    def agent(call):
+        call.do() if call.title == "a" else call.write("src/late", f"BROKEN {call.number}")
+        return call.report(signal=False)
+
+    rig.prepare("a")
+    rig.agent = agent
+    assert rig.play().reason == "plan_complete"
+    assert len(rig.calls) == 4
+    assert rig.green()
+
+
+def test_a_repair_that_is_only_claimed_is_parked_the_third_time(rig):
+    rig.prepare(plan="- [x] a\n", files={"src/a": "BROKEN"})
+    rig.agent = lambda call: call.write("src/try", str(call.number)) or call.report()
+    end = rig.play()
+    assert (end.reason, end.exit_code, len(rig.calls)) == ("checks_failing", 3, 3)
+    assert "test_a" in rig.calls[0].prompt
+
+
+def test_the_baseline_survives_a_restart_unless_the_user_changed_the_tree(new_rig):
+    def restarted(user_edits):
+        rig = new_rig()
+        rig.prepare("a")
+        rig.agent = lambda call: call.do(f"BROKEN {call.number}") or call.report()
+        assert rig.play(max_iterations=1).reason == "max_iterations"
+        assert rig.shell(f"git show HEAD:{PLAN}") == "- [ ] a"
+        write(rig.root, user_edits)
+        rig.play()
+        return rig
+
+    assert restarted({}).green()
+    assert restarted({"mine": "mine"}).record("a").state.evidence == "unverified"
+
+
+def test_what_the_user_changes_during_a_wait_is_no_tasks_fault(rig):
+    def user():
+        if not (rig.root / "src/mine").exists():
+            write(rig.root, {"src/mine": "BROKEN", PLAN: "- [x] a\n- [ ] c\n"})
+
+    def agent(call):
+        if call.title not in "abc":
+            call.write("src/mine")
+        return honest(call)
+
+    rig.prepare("a", "b")
+    rig.agent, rig.clock.on_nap = agent, user
+    assert rig.play(max_calls_per_hour=1).exit_code == 0
+    assert rig.titles() == ["a", "c", "Make the failing checks pass"]
+
+
+def test_with_no_tasks_it_works_from_the_prompt_until_the_gate_opens(rig):
+    def agent(call):
+        call.write(f"src/step{call.number}")
+        return call.report(signal=call.number == 12)
+
+    rig.prepare(files={PLAN: None})
+    rig.agent = agent
+    assert rig.play().reason == "project_complete"
+    assert len(rig.calls) == 12
