@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.text import listed
-from ralph_supervisor.workspace.disk import stage
+from ralph_supervisor.workspace.disk import look_at, stage, write_files
 from ralph_supervisor.workspace.git import git
 from ralph_supervisor.workspace.model import Snapshot
 from ralph_supervisor.workspace.paths import nul_split
@@ -65,6 +65,7 @@ def keep_to_branch(camera: Camera, before: Snapshot) -> list[str]:
         if branch and branch not in camera.backdrop(before.backdrop).branches:
             return [f"The agent made the branch {branch}, and the run goes on there."]
     return_to(repository, before)
+    _bring_back_unseen(camera, before)
     return [
         f"The agent moved to {_place(branch, head)}. "
         f"Ralph went back to {_place(before.branch, before.head)} and kept the files."
@@ -106,6 +107,15 @@ def switch(repository: Repository, branch: str, own_files: Collection[str]) -> N
         git(top, "switch", "--quiet", "--no-overwrite-ignore", branch)
     else:
         git(top, "switch", "--quiet", "--no-track", "--create", branch)
+
+
+def _bring_back_unseen(camera: Camera, before: Snapshot) -> None:
+    """Once the agent has committed the user's .env, say, leaving the branch removes it."""
+    repository, backdrop = camera.repository, camera.backdrop(before.backdrop)
+    committed = repository.diff(before.committed, repository.tree_of(repository.resolve("HEAD")))
+    swept_up = {path: new for path, (old, new) in committed.items() if backdrop.hides(path, old)}
+    gone = {path: new for path, new in swept_up.items() if not look_at(repository.root, path)}
+    write_files(repository, gone)
 
 
 def _refuse_to_strand(

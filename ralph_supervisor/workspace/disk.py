@@ -71,11 +71,12 @@ def write_files(repository: Repository, edits: Edits, verbatim: Mapping[str, Ent
         with _scratch_index(repository, files) as run:
             run("checkout-index", "--all", "--force")
     contents = repository.blobs(verbatim.get(path) for path in files)
+    sees_modes = git(root, "config", "--type=bool", "--default=true", "core.fileMode") == "true"
     for path, new in files.items():
         if new.is_file and (content := contents.get(verbatim.get(path))) is not None:
             (root / path).write_bytes(content)
         if new.is_file and (was := earlier[path]) and stat.S_ISREG(was.st_mode):
-            _keep_permissions(root / path, stat.S_IMODE(was.st_mode))
+            _keep_permissions(root / path, stat.S_IMODE(was.st_mode), sees_modes)
     for path, module in edits.items():
         if module and module.mode == SUBMODULE and (root / path / ".git").exists():
             # Git refuses this if it would lose anything, and then the submodule stays as it is.
@@ -138,7 +139,7 @@ def _move_aside(place: Path) -> None:
     place.rename(next(name for name in names if not os.path.lexists(name)))
 
 
-def _keep_permissions(file: Path, earlier: int) -> None:
+def _keep_permissions(file: Path, earlier: int, git_sees_modes: bool) -> None:
     """Git knows only the executable bit, and would open a private file to everyone."""
     executable = (earlier & 0o444) >> 2 if file.stat().st_mode & stat.S_IXUSR else 0
-    file.chmod(earlier & ~0o111 | executable)
+    file.chmod(earlier & ~0o111 | executable if git_sees_modes else earlier)

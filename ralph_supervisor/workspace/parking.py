@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 
+from ralph_supervisor.workspace import line_ends
 from ralph_supervisor.workspace.branches import return_to
 from ralph_supervisor.workspace.commits import commit_entries
 from ralph_supervisor.workspace.disk import can_be_kept, look_at, read_files, write_files
@@ -26,18 +27,20 @@ def set_aside(camera: Camera, name: str, spans: Sequence[Span]) -> SetAside:
     )
     repository, now = camera.repository, camera.take()
     work, differing = _to_undo(camera, spans, now)
-    saved = work.keys() | _edited_between_calls(camera, spans)
-    branch, attempt = save_attempt(repository, name, spans or [Span(now, now)], saved, differing)
+    paths = [*filter(camera.kinds.is_work, work)]  # what is off limits stays off the branch
+    saved = {*paths, *_edited_between_calls(camera, spans)}
+    present = {path: differing[path] for path in paths if path in differing}
+    branch, attempt = save_attempt(repository, name, spans or [Span(now, now)], saved, present)
     if _agent_changed_branch(spans, now):
         return_to(repository, spans[0].before)
         now = camera.take()
-    write_files(repository, {path: work[path].old for path in differing}, _verbatim(camera, spans))
+    _restore(camera, spans, {path: work[path].old for path in differing})
     committed, staged = _earlier_layers(camera, spans, work, now)
     message = f"Set aside {name}\n\nThe attempt is on the branch {branch}."
     commit_entries(repository, now, committed, message, staged)
     left = camera.take(camera.look(refresh_index=True))
     inside = (f"{path}/{each}" for path, aside in modules for each in aside.paths)
-    return SetAside(branch, (*map(shown, work), *inside), attempt, left.tree, modules)
+    return SetAside(branch, (*map(shown, paths), *inside), attempt, left.tree, modules)
 
 
 def attempted(repository: Repository, aside: SetAside) -> Edits:
@@ -95,11 +98,21 @@ def _agent_changed_branch(spans: Sequence[Span], now: Snapshot) -> bool:
     return starts == [span.after.branch for span in spans]
 
 
+def _restore(camera: Camera, spans: Sequence[Span], olds: Edits) -> None:
+    verbatim = _verbatim(camera, spans)
+    write_files(camera.repository, olds, verbatim)
+    line_ends.restore(camera.repository, {path: olds[path] for path in olds.keys() - verbatim})
+
+
 def _verbatim(camera: Camera, spans: Sequence[Span]) -> dict[str, Entry]:
+    """The very bytes of the files that were uncommitted when the task first changed them."""
     exact: dict[str, Entry | None] = {}
     for span in reversed(spans):
-        verbatim = camera.backdrop(span.before.backdrop).verbatim
-        exact |= {path: verbatim.get(path) for path in changed_in(camera, span, everything=True)}
+        before = span.before
+        uncommitted = camera.repository.diff(before.committed, before.tree)
+        converted = camera.backdrop(before.backdrop).verbatim
+        for path, (old, _) in changed_in(camera, span, everything=True).items():
+            exact[path] = converted.get(path, old if path in uncommitted else None)
     return {path: entry for path, entry in exact.items() if entry}
 
 

@@ -4,7 +4,15 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from ralph_supervisor.project import Project
-from ralph_supervisor.workspace import branches, checkpoints, excludes, interrupted, parking, wipes
+from ralph_supervisor.workspace import (
+    branches,
+    checkpoints,
+    excludes,
+    interrupted,
+    line_ends,
+    parking,
+    wipes,
+)
 from ralph_supervisor.workspace import spans as history
 from ralph_supervisor.workspace.commits import commit_entries, commit_task
 from ralph_supervisor.workspace.generated import OutputWatcher
@@ -44,6 +52,7 @@ class Workspace:
         excludes.refuse_ignored_project(self.repository)
         self.exclude([*map(excludes.literal, self.kinds.views), f"*{DRAFT}"])
         self.camera.look(refresh_index=True)
+        line_ends.remember(self.repository)
 
     def exclude(self, patterns: Iterable[str]) -> None:
         excludes.exclude(self.repository, patterns)
@@ -65,7 +74,8 @@ class Workspace:
         """Put git in order after a call, keeping the files. Returns sentences for the report."""
         clear_stale_locks(self.repository)
         ended = branches.end_half_done(self.repository)
-        return ended + branches.keep_to_branch(self.camera, before)
+        moved = branches.keep_to_branch(self.camera, before)
+        return ended + moved + wipes.lost_secrets(self.camera, before)
 
     def conflicted(self, spans: Sequence[Span]) -> list[str]:
         return history.conflicted(self.camera, spans)

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ralph_supervisor.text import listed
-from ralph_supervisor.workspace.disk import read_files
+from ralph_supervisor.workspace.disk import look_at, read_files
+from ralph_supervisor.workspace.kinds import is_secret
 from ralph_supervisor.workspace.model import Snapshot, Span
 from ralph_supervisor.workspace.paths import nul_ended, shown
 from ralph_supervisor.workspace.snapshots import Camera
@@ -43,6 +44,13 @@ def wiped_paths(camera: Camera, start: Snapshot, span: Span) -> list[str]:
         if after == committed or (not after and before == theirs) or (added and not added & new):
             wiped.append(path)
     return wiped
+
+
+def lost_secrets(camera: Camera, before: Snapshot) -> list[str]:
+    """A sentence if any is gone, since no pin holds them and nothing else would show it."""
+    secrets = sorted(filter(is_secret, camera.backdrop(before.backdrop).unseen))
+    gone = [shown(path) for path in secrets if not look_at(camera.repository.root, path)]
+    return [f"The agent removed {listed(gone)}. Ralph keeps no copy of secrets."] if gone else []
 
 
 def way_back(paths: Sequence[str], pin: str, list_file: Path) -> str:

@@ -74,6 +74,20 @@ def test_from_anywhere_else_the_run_returns_and_keeps_the_files(kitchen, move):
     assert "went back to the branch main" in kitchen.sentences[0]
 
 
+def test_a_secret_that_the_agent_swept_up_and_left_behind_on_the_branch_comes_back(kitchen):
+    kitchen.sh("echo KEY=1 > .env")
+    kitchen.call(f"{COMMIT}; git switch -q side")
+
+    assert kitchen.read(".env") == "KEY=1\n"
+
+
+def test_the_report_says_when_the_agent_removed_a_secret(kitchen):
+    kitchen.sh("echo KEY=1 > .env")
+    kitchen.call("git clean -qfdx")
+
+    assert kitchen.sentences == ["The agent removed .env. Ralph keeps no copy of secrets."]
+
+
 def test_a_branch_that_the_agent_deleted_is_made_again(kitchen):
     span = kitchen.call("git switch -q side; git branch -D main")
 

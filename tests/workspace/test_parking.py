@@ -119,6 +119,20 @@ def test_a_private_file_stays_private(kitchen):
     assert (kitchen.root / "src/soup.py").stat().st_mode & 0o777 == 0o600
 
 
+@pytest.mark.parametrize("setting", ["autocrlf true", "autocrlf input", "fileMode false"])
+def test_line_ends_and_modes_come_back_whatever_git_would_make_of_them(repo, setting):
+    write = "printf 'a\\nb\\n' > unix$1; printf 'a\\r\\nb\\r\\n' > dos$1; chmod +x unix$1"
+    kitchen = Kitchen.stocked(
+        repo, f"git config core.{setting}; make() {{ {write}; }}; make; {COMMIT}; make -untracked"
+    )
+    expected = files_in(repo), kitchen.status()
+    kitchen.call(f"echo burnt | tee unix* dos*; {COMMIT}")
+
+    kitchen.park()
+
+    assert (files_in(repo), kitchen.status()) == expected
+
+
 def test_an_edit_after_the_last_call_can_be_had_back_from_the_branch(kitchen):
     kitchen.call("echo burnt > src/soup.py")
     kitchen.sh("echo salt >> src/soup.py; echo mine > src/bread.py")

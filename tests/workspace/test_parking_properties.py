@@ -33,6 +33,7 @@ LAYOUTS = {
     "submodule": f"{NESTED}; git submodule -q add ./lib lib; {COMMIT}; echo more >> lib/a",
     "nested repository": f"{COMMIT}; {NESTED}",
     "autocrlf": f"{COMMIT}; git config core.autocrlf input",
+    "autocrlf on checkout": f"{COMMIT}; git config core.autocrlf true",
     "attributes": f"echo '* text=auto' > .gitattributes; {COMMIT}",
     "failing hooks": f"{COMMIT}; for hook in pre-commit post-checkout reference-transaction; do "
     "printf '#!/bin/sh\\nexit 1\\n' > .git/hooks/$hook; chmod +x .git/hooks/$hook; done",
@@ -163,8 +164,10 @@ def test_after_parking_all_of_the_users_is_as_it_was_and_the_attempt_is_on_its_b
     saved = on_branch(kitchen, aside.branch)
     for name, found in attempt.items():
         assert found == before[0].get(name) or name.startswith("lib/") or contents(found) in saved
-    assert not any(private in saved for private in (b"KEY=1", b"diary\n", b"pad\n", b"plans\n"))
-    assert ("hidden.txt" in aside.paths) == (attempt["hidden.txt"] != before[0]["hidden.txt"])
+    assert not any(private in saved for private in (b"KEY=1", b"pad\n"))
+    for ignored in {"diary.log", "scratch/plans"} & attempt.keys():
+        assert contents(attempt[ignored]) not in saved
+    assert ("hidden.txt" in aside.paths) == (attempt.get("hidden.txt") != before[0]["hidden.txt"])
 
 
 @settings(UNSHRUNK, max_examples=15)
