@@ -48,7 +48,9 @@ def write_text(path: Path, text: str) -> None:
 def append_text(path: Path, text: str) -> int:
     """Returns the file's new size. Makes the folder if it is gone, and refuses a link."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW
-    with os.fdopen(os.open(path, flags, 0o666), "ab") as file:
-        file.write(text.encode())
+    flags = os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW
+    with os.fdopen(os.open(path, flags, 0o666), "a+b") as file:
+        file.seek(max(file.tell() - 1, 0))
+        torn = file.read(1) not in (b"", b"\n")  # a full disk cut the last line short
+        file.write(b"\n" * torn + text.encode())
         return file.tell()

@@ -88,7 +88,7 @@ async def _reopen_unproven(night: Night) -> bool:
     home = night.home
     done = [task for task in home.papers.plan.tasks if task.mark == Mark.DONE]
     proofs = {task: proof for task in done if (proof := night.ledger.proofs.get(task.key))}
-    state = (home.snapshot.work, len(proofs))
+    state = (home.snapshot.state, len(proofs))
     if night.proven == state or not (proofs or night.lanes):
         return False
     if night.lanes:  # so far the checks have run in the worktrees, with their dependencies
@@ -109,7 +109,7 @@ async def _reopen_unproven(night: Night) -> bool:
         if isinstance(verdict, Park):
             enter_parked(night, record, Parked(verdict.reason))
     if not broken:
-        night.proven = (home.snapshot.work, len(proofs))
+        night.proven = (home.snapshot.state, len(proofs))
     return any(task.required for task in broken)
 
 

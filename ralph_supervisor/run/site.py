@@ -53,9 +53,9 @@ class Site:
         """Take in what the user changed while no call was running. It is no task's fault."""
         if not self.stale:
             return
-        work = self.snapshot.work
+        work = self.snapshot.state
         await self.look()
-        if self.snapshot.work != work:
+        if self.snapshot.state != work:
             owes_a_fix = self.record and self.checker.brought_in
             await self.check()
             if not owes_a_fix:

@@ -15,6 +15,11 @@ class Snapshot(Struct, frozen=True):
     backdrop: str = ""  # a blob that holds a Backdrop
     modules: "tuple[tuple[str, Snapshot], ...]" = ()  # each submodule that is checked out
 
+    @property
+    def state(self) -> str:
+        """`work`, with that of the submodules."""
+        return "".join([self.work, *(module.state for _, module in self.modules)])
+
 
 class Span(Struct, frozen=True, omit_defaults=True):
     """What one call did to the tree."""

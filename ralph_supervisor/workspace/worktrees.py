@@ -29,7 +29,9 @@ def folder_of(project: Project) -> Path:
 
 
 def add(home: Workspace, name: str, branch: str | None = None) -> Workspace:
-    """A lane that holds home's present files, or those of `branch` if that exists already."""
+    """A lane that holds home's present files. One on a `branch` holds only committed ones, with the
+    plan, prompt and notes: the agent's `git add -A` would commit the user's unfinished work.
+    """
     repository, state = home.repository, home.snapshot()
     top = folder_of(home.project) / slug(name)
     top.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -46,6 +48,8 @@ def add(home: Workspace, name: str, branch: str | None = None) -> Workspace:
     if branch and tip not in (None, state.head):
         missing = [path for path in home.kinds.own if not (lane.root / path).exists()]
         lanes.copy_own_files(home, lane, missing)
+    elif branch and state.head:
+        lanes.copy_own_files(home, lane, home.kinds.own)
     else:
         _lay_out(home, state, lane)
     lanes.mark_base(lane, lane.snapshot())
@@ -94,7 +98,6 @@ def _open(home: Workspace, top: Path) -> Workspace:
 
 
 def _lay_out(home: Workspace, state: Snapshot, lane: Workspace) -> None:
-    """What the user has not committed is uncommitted in a lane on a branch too."""
     checked_out = lane.repository.tree_of(lane.repository.resolve("HEAD"))
     changes = lane.repository.diff(checked_out, state.tree)
     write_files(lane.repository, {path: change.new for path, change in changes.items()})

@@ -13,7 +13,7 @@ def test_an_accepted_task_has_a_whole_record(rig):
     record = rig.record("a")
     assert (record.attempts, record.cost_usd, record.state.evidence) == (1, 0.25, "checked")
     assert ("src/a", 2, 0) in [(file.path, file.added, file.removed) for file in record.files]
-    assert record.commits == [rig.shell("git rev-parse HEAD")]
+    assert record.commits == [rig.shell("git log -1 --format='%h %s'")]
     assert [result.status for result in record.checks] == ["passed"]
     assert rig.shell("git status --porcelain") == ""
 

@@ -228,7 +228,7 @@ def test_a_tick_that_is_not_judged_yet_does_not_count(repo, status):
 
 def test_nor_does_it_count_after_a_crash_though_a_task_added_since_does(repo, status):
     night = Night(repo, "- [ ] Boil\n")
-    night.memory.in_flight = InFlight("stream.log", None)
+    night.memory.in_flight = InFlight(1, None)
     night.save().plan_path.write_text("- [x] Boil\n")
     assert "0 of 1 task done" in status() and "changed since" not in status()
     night.plan_path.write_text("- [x] Boil\n- [ ] Fry\n")

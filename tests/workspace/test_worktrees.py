@@ -143,10 +143,11 @@ def test_refreshing_keeps_dependencies_and_drops_the_rest(kitchen):
 
 
 def test_a_night_on_its_own_branch_leaves_the_users_tree_and_uncommitted_files_out(kitchen):
+    committed = files_in(kitchen.root)
     kitchen.sh("echo mine > draft; echo rye > src/bread.py")
     before = files_in(kitchen.root), kitchen.status()
     lane = lane_of(kitchen, "night", "ralph/night")
-    assert files_in(lane.root) == before[0]
+    assert files_in(lane.root) == committed
     lane.call(f"echo salt >> src/soup.py; {TICK}")
     lane.workspace.commit(lane.spans, "Soup")
 

@@ -17,7 +17,11 @@ from ralph_supervisor.workspace import checkpoints
 
 async def vet(night: Night) -> None:
     """The last reasons to refuse the start. An interrupted call is judged in their place."""
-    if not night.memory.in_flight:
+    memory = night.memory
+    counts_start_afresh = isinstance(memory.breaker, breaker.Closed) and not night.resumed
+    if counts_start_afresh or night.settings.auto_reset_circuit:
+        memory.breaker = breaker.Closed()
+    if not memory.in_flight:
         _consult_breaker(night)
         await _first_checks(night, night.home)
 
@@ -47,13 +51,9 @@ async def begin(night: Night) -> None:
 def _consult_breaker(night: Night) -> None:
     memory, home, now = night.memory, night.home, night.clock.now()
     store, bookmark = night.ledger.store, memory.bookmark
-    if night.settings.auto_reset_circuit or (
-        isinstance(memory.breaker, breaker.Closed) and not night.resumed
-    ):
-        memory.breaker = breaker.Closed()
     changed = (
         bookmark is None
-        or bookmark.snapshot.work != home.snapshot.work
+        or bookmark.snapshot.state != home.snapshot.state
         or (store.plan_text(), store.prompt()) != (home.papers.plan.text, home.papers.prompt)
     )
     state = memory.breaker = breaker.at_start(memory.breaker, now, changed)

@@ -92,7 +92,7 @@ def _carry_on(night: Night, site: Site, bookmark: Bookmark, previous: Run) -> No
     record = old if previous.id == night.run.id else _for_new_run(old)
     if night.memory.in_flight:
         site.snapshot, record.state = bookmark.snapshot, Working()
-    if site.snapshot.work == bookmark.snapshot.work:
+    if site.snapshot.state == bookmark.snapshot.state:
         site.record, checker = record, site.checker
         checker.results, checker.baseline = bookmark.results, bookmark.baseline
         checker.ignored = bookmark.ignored

@@ -47,7 +47,7 @@ async def gather(
     plan_before, failed_before = site.papers.plan, _failure_count(site)
     user_has_plan = ended is not None and site.papers.edited_since(ended)
     span = await _absorb(night, site, record, ended)
-    untouched = span.before.tree == span.after.tree and site.papers.plan.text == plan_before.text
+    untouched = span.before == span.after and site.papers.plan.text == plan_before.text
     if untouched and was_cut_short(outcome) and not outcome.output_size:
         return None
     if not user_has_plan:
@@ -77,7 +77,7 @@ async def gather(
         other_ticks=[]
         if user_has_plan
         else [t for t in ticks if t.key not in {record.key, *family}],
-        new_tree=span.before.work != span.after.work and span.after.work not in night.ledger.seen,
+        new_tree=span.before.state != span.after.state and span.after.state not in night.ledger.seen,
         failures=failures,
         fewer_failures=_failure_count(site) < failed_before,
         worked=worked,
@@ -124,7 +124,7 @@ async def _absorb(night: Night, site: Site, record: TaskRecord, ended: float | N
     if ended is not None:
         after = await to_thread(workspace.snapshot_as_of, before, ended)
     span = Span(before, after)
-    if (before.tree, before.head) != (after.tree, after.head):
+    if before != after:
         # An interrupted judgement may have saved this call's span already.
         again = bool(record.spans) and ended is not None and record.spans[-1].before == before
         record.spans[len(record.spans) - again :] = [span]

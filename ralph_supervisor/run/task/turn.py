@@ -64,7 +64,7 @@ async def conclude(
 ) -> None:
     """Judge the call, save, and tell. `ended` is given for one that an earlier run left."""
     booking.verdict = await _judge(night, site, record, outcome, ended)
-    booking.work = site.snapshot.work
+    booking.work = site.snapshot.state
     night.run.assignments.pop(site.number, None)
     if site is night.home:
         night.memory.in_flight = None
@@ -102,7 +102,7 @@ async def _judge(
         reason = SKIPPED
     if reason and site.record:
         await park(night, site, record, reason, claimed=evidence.ticked)
-    night.ledger.seen.add(site.snapshot.work)
+    night.ledger.seen.add(site.snapshot.state)
     return _name(record, verdict)
 
 
