@@ -30,8 +30,8 @@ from ralph_supervisor.agents.events import (
 )
 from ralph_supervisor.agents.stream_file import StreamFile
 from ralph_supervisor.masking import Mask
+from ralph_supervisor.processes.running import Exit, run_process
 from ralph_supervisor.text import plain
-from ralph_supervisor.workspace.processes import Exit, run_process
 
 _STDERR_LINES = 40
 _STDERR_WIDTH = 2000

@@ -2,26 +2,26 @@
 
 from ralph_supervisor.agents.base import Agent
 from ralph_supervisor.project import Project
+from ralph_supervisor.sandbox.runtime import Sandbox
 from ralph_supervisor.settings.table import Settings
-from ralph_supervisor.workspace.sandbox import Sandbox
 
 
 def agent_for(settings: Settings, project: Project, sandbox: Sandbox | None = None) -> Agent:
     """Starts nothing, and loads only the agent in use."""
     match settings.tool:
         case "claude":
-            from ralph_supervisor.agents.claude import Claude
+            from ralph_supervisor.agents.claude.agent import Claude
 
             return Claude(settings, project, sandbox)
         case "codex":
-            from ralph_supervisor.agents.codex import Codex
+            from ralph_supervisor.agents.codex.agent import Codex
 
             return Codex(settings, project, sandbox)
         case "amp":
-            from ralph_supervisor.agents.amp import Amp
+            from ralph_supervisor.agents.amp.agent import Amp
 
             return Amp(settings, project, sandbox)
         case "custom":
-            from ralph_supervisor.agents.custom import Custom
+            from ralph_supervisor.agents.custom.agent import Custom
 
             return Custom(settings, project, sandbox)

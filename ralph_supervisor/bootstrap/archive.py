@@ -13,7 +13,7 @@ from ralph_supervisor.plans.model import Plan
 from ralph_supervisor.project import find_root, layout_at
 from ralph_supervisor.settings.table import Settings
 from ralph_supervisor.text import one_line
-from ralph_supervisor.workspace.git import git, run_git
+from ralph_supervisor.workspace.git.command import git, run_git
 
 _PROGRESS_TITLE = "# Ralph Progress Log"
 _COMMITS_SEARCHED = 50

@@ -15,7 +15,7 @@ from ralph_supervisor.bootstrap.importing.listed import listed_tasks
 from ralph_supervisor.bootstrap.importing.prose import proposed_tasks
 from ralph_supervisor.bootstrap.importing.specs import keep_document, keep_spec
 from ralph_supervisor.bootstrap.migrate import refuse_flat_layout
-from ralph_supervisor.checks.toolchain import detect
+from ralph_supervisor.checks.detection.toolchain import detect
 from ralph_supervisor.plans.file import PlanFile
 from ralph_supervisor.plans.model import Task
 from ralph_supervisor.project import find_root

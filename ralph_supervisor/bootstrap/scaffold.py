@@ -12,15 +12,15 @@ from msgspec import Struct
 from ralph_supervisor.bootstrap.archive import fresh_progress
 from ralph_supervisor.bootstrap.changes import Changes
 from ralph_supervisor.bootstrap.names import slug
-from ralph_supervisor.checks.toolchain import Toolchain
+from ralph_supervisor.checks.detection.toolchain import Toolchain
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.plans.model import holds_stories
 from ralph_supervisor.plans.queries import TEMPLATE_MARK
 from ralph_supervisor.project import PLANS, PROMPT, Layout, layout_at
 from ralph_supervisor.settings.table import Settings
 from ralph_supervisor.text import one_line
-from ralph_supervisor.workspace.git import git
-from ralph_supervisor.workspace.repository import Repository
+from ralph_supervisor.workspace.git.command import git
+from ralph_supervisor.workspace.git.repository import Repository
 
 NOTES = ".ralph/AGENT.md"
 SPECS = ".ralph/specs"

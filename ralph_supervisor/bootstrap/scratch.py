@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ralph_supervisor.workspace.guardian import guarded
+from ralph_supervisor.processes.guardian import guarded
 
 
 @contextmanager

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from ralph_supervisor.bootstrap.enable import Choices, Survey
 from ralph_supervisor.bootstrap.sources import find_document
 from ralph_supervisor.errors import RalphError
+from ralph_supervisor.sandbox import runtime as sandbox
 from ralph_supervisor.text import one_line
-from ralph_supervisor.workspace import sandbox
 
 
 def ask(found: Survey, choices: Choices) -> Choices:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ralph_supervisor.checks.excerpt import headed_by
 from ralph_supervisor.checks.model import CheckResult
-from ralph_supervisor.checks.runners import MOST_NAMES, NOT_LOADED, SUITE_NOT_LOADED
+from ralph_supervisor.checks.reading.excerpt import headed_by
+from ralph_supervisor.checks.reading.runners import MOST_NAMES, NOT_LOADED, SUITE_NOT_LOADED
 
 _INCIDENTAL = (
     r"(?:/private)?(?:/tmp|/var/tmp|/var/folders|/dev/shm)/[^\s'\":]*|\btmp\w{6,}",

@@ -11,13 +11,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ralph_supervisor.checks.bytecode import has_stale_bytecode
+from ralph_supervisor.checks.detection.python_project import own_programs
+from ralph_supervisor.checks.detection.steps import Recipes, reader
 from ralph_supervisor.checks.model import Check, CheckResult, Status
-from ralph_supervisor.checks.output import Output
-from ralph_supervisor.checks.python_project import own_programs
-from ralph_supervisor.checks.steps import Recipes, reader
+from ralph_supervisor.checks.reading.output import Output
 from ralph_supervisor.masking import Mask, is_secret
+from ralph_supervisor.processes.running import Exit, run_process
 from ralph_supervisor.text import duration
-from ralph_supervisor.workspace.processes import Exit, run_process
 
 Confine = Callable[[list[str], dict[str, str], Path], tuple[list[str], dict[str, str]]]
 

@@ -2,7 +2,7 @@
 
 import click
 
-from ralph_supervisor.agents.permissions import check_rule
+from ralph_supervisor.agents.claude.permissions import check_rule
 from ralph_supervisor.cli.command import Command
 from ralph_supervisor.cli.steering import give, phrase
 from ralph_supervisor.control.protocol import Allow

@@ -6,7 +6,7 @@ from ralph_supervisor.project import Project
 from ralph_supervisor.store.lock import holding
 from ralph_supervisor.text import one_line
 from ralph_supervisor.workspace import checkpoints
-from ralph_supervisor.workspace.paths import unshown
+from ralph_supervisor.workspace.git.paths import unshown
 from ralph_supervisor.workspace.tree import Workspace
 
 

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.files import read_text, write_text
-from ralph_supervisor.plans import checklist, checklist_merge, queries, stories, story_edits
-from ralph_supervisor.plans.checklist_restore import put_back, put_on_top
+from ralph_supervisor.plans import queries
+from ralph_supervisor.plans.checklist import boxes, merge
+from ralph_supervisor.plans.checklist.outline import DEEPEST, heading_name, outline_of
+from ralph_supervisor.plans.checklist.restore import put_back, put_on_top
+from ralph_supervisor.plans.checklist.sheet import Sheet
 from ralph_supervisor.plans.keys import following, with_keys
 from ralph_supervisor.plans.model import Draft, Mark, Plan, holds_stories
-from ralph_supervisor.plans.outline import DEEPEST, heading_name, outline_of
-from ralph_supervisor.plans.sheet import Sheet
+from ralph_supervisor.plans.prd import stories, story_edits
 
 
 class PlanFile:
@@ -42,7 +44,7 @@ class PlanFile:
         if plan.kind == "prd":
             text = story_edits.with_marks(plan, chosen, mark)
         else:
-            text = checklist.with_marks(plan, outline_of(plan.text, self._optional), chosen, mark)
+            text = boxes.with_marks(plan, outline_of(plan.text, self._optional), chosen, mark)
         return _keyed_like(_parsed(text, self.path, self._optional), plan)
 
     def with_restored(self, plan: Plan, previous: Plan, keys: Iterable[str]) -> Plan:
@@ -73,7 +75,7 @@ class PlanFile:
 
     def _with_box_edits(self, plan: Plan, base: Plan, edited: Plan) -> Plan:
         sheets = map(self._sheet, (plan, base, edited))
-        merged = self._finished(checklist_merge.with_edits(*sheets))
+        merged = self._finished(merge.with_edits(*sheets))
         if {task.key for task in plan.tasks} - {task.key for task in merged.tasks}:
             return plan  # the edits open a fence or a comment over its tasks
         made_optional = (task.key for task in queries.dropped(plan, merged))
@@ -103,7 +105,7 @@ def _parsed(text: str, path: Path, optional: frozenset[str]) -> Plan:
     """Each task's key is still its place in the file."""
     if holds_stories(path):
         return stories.parse(text, path)
-    return checklist.parse(text, outline_of(text, optional))
+    return boxes.parse(text, outline_of(text, optional))
 
 
 def _keyed_like(plan: Plan, twin: Plan) -> Plan:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ralph_supervisor.checks.detect import detect_checks
+from ralph_supervisor.checks.detection.toolchain import detect
 from ralph_supervisor.checks.failures import brought_in
 from ralph_supervisor.checks.model import Check, CheckResult
 
@@ -13,7 +13,7 @@ RunCheck = Callable[[Check], Awaitable[CheckResult]]
 
 
 def wanted_checks(root: Path, command: str) -> list[Check]:
-    return [Check("tests", command)] if command else detect_checks(root)
+    return [Check("tests", command)] if command else list(detect(root).checks)
 
 
 class Checker:

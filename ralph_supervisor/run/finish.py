@@ -16,7 +16,7 @@ from ralph_supervisor.run.night import Night
 from ralph_supervisor.run.steering import Aborted
 from ralph_supervisor.text import one_line
 from ralph_supervisor.views.status import morning
-from ralph_supervisor.workspace import worktrees
+from ralph_supervisor.workspace.parallel import worktrees
 
 _LEVELS: dict[str, Level] = {"completed": "success", "stopped": "warning", "halted": "error"}
 _TROUBLE = (RalphError, OSError, sqlite3.Error)

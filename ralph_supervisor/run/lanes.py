@@ -11,7 +11,7 @@ from ralph_supervisor.run.night import Night
 from ralph_supervisor.run.papers import Papers
 from ralph_supervisor.run.site import Site
 from ralph_supervisor.text import one_line
-from ralph_supervisor.workspace import worktrees
+from ralph_supervisor.workspace.parallel import worktrees
 from ralph_supervisor.workspace.tree import Workspace
 
 

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from ralph_supervisor.control.protocol import Changed
 from ralph_supervisor.control.server import serve
+from ralph_supervisor.processes.awake import keep_awake
+from ralph_supervisor.processes.guardian import end_marked, guarded
 from ralph_supervisor.project import Project
 from ralph_supervisor.rails.ending import End
 from ralph_supervisor.run.disk_room import reserve_room
@@ -25,8 +27,6 @@ from ralph_supervisor.run.steering import Aborted
 from ralph_supervisor.store.database import has_store, open_store
 from ralph_supervisor.store.lock import HEARTBEAT_SECONDS, holding, last_alive
 from ralph_supervisor.store.records import Run
-from ralph_supervisor.workspace.awake import keep_awake
-from ralph_supervisor.workspace.guardian import end_marked, guarded
 
 
 async def run_night(project: Project, wishes: Wishes) -> End:

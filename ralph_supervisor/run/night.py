@@ -22,17 +22,17 @@ from ralph_supervisor.run.disk_room import require_room
 from ralph_supervisor.run.journal import Journal, Level
 from ralph_supervisor.run.ledger import Ledger
 from ralph_supervisor.run.log_files import log_path
-from ralph_supervisor.run.notify import Notifier
+from ralph_supervisor.run.notices.notifier import Notifier
 from ralph_supervisor.run.papers import Papers
 from ralph_supervisor.run.site import Site
 from ralph_supervisor.run.steering import Steering
+from ralph_supervisor.sandbox.runtime import Sandbox
 from ralph_supervisor.settings.table import Settings
 from ralph_supervisor.store.accounts import QuotaFile
 from ralph_supervisor.store.records import Memory, Problem, Run, TaskRecord
 from ralph_supervisor.text import one_line
 from ralph_supervisor.views.files import ViewFiles
 from ralph_supervisor.views.status import headline
-from ralph_supervisor.workspace.sandbox import Sandbox
 from ralph_supervisor.workspace.tree import Workspace
 
 _MOST_PROBLEMS = 10

@@ -5,7 +5,7 @@ import signal
 from fnmatch import fnmatchcase
 from typing import assert_never
 
-from ralph_supervisor.agents.permissions import check_rule
+from ralph_supervisor.agents.claude.permissions import check_rule
 from ralph_supervisor.control.protocol import Allow, Order, Pause, Reply, Resume, Say, Skip, Stop
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.plans.queries import assignable, is_owed, lookup

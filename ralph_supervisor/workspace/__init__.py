@@ -1,1 +1,1 @@
-"""The project's git tree, and the processes that work in it."""
+"""The project's git tree: snapshots, commits, checkpoints and setting work aside."""

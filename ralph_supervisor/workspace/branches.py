@@ -5,11 +5,11 @@ from collections.abc import Collection
 
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.text import listed
-from ralph_supervisor.workspace.disk import look_at, stage, write_files
-from ralph_supervisor.workspace.git import git
+from ralph_supervisor.workspace.git.command import git
+from ralph_supervisor.workspace.git.disk import look_at, stage, write_files
+from ralph_supervisor.workspace.git.paths import nul_split
+from ralph_supervisor.workspace.git.repository import Repository
 from ralph_supervisor.workspace.model import Snapshot
-from ralph_supervisor.workspace.paths import nul_split
-from ralph_supervisor.workspace.repository import Repository
 from ralph_supervisor.workspace.snapshots import Camera
 
 # What git keeps in its folder while each command is half done.

@@ -10,12 +10,12 @@ from ralph_supervisor.errors import RalphError
 from ralph_supervisor.project import Project
 from ralph_supervisor.text import one_line
 from ralph_supervisor.workspace.commits import commit_entries
-from ralph_supervisor.workspace.disk import can_be_kept, look_at, write_files
-from ralph_supervisor.workspace.git import git
+from ralph_supervisor.workspace.git.command import git
+from ralph_supervisor.workspace.git.disk import can_be_kept, look_at, write_files
+from ralph_supervisor.workspace.git.paths import covered, shown
+from ralph_supervisor.workspace.git.repository import Edits
 from ralph_supervisor.workspace.model import Checkpoint, Snapshot
-from ralph_supervisor.workspace.paths import covered, shown
 from ralph_supervisor.workspace.pins import checkpoints_folder, starts_folder, state_commit
-from ralph_supervisor.workspace.repository import Edits
 
 if TYPE_CHECKING:
     from ralph_supervisor.workspace.tree import Workspace

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from ralph_supervisor.workspace.disk import stage
+from ralph_supervisor.workspace.git.disk import stage
+from ralph_supervisor.workspace.git.repository import Edits, Repository
 from ralph_supervisor.workspace.model import Snapshot, Span
-from ralph_supervisor.workspace.repository import Edits, Repository
 from ralph_supervisor.workspace.snapshots import Camera
 from ralph_supervisor.workspace.spans import changed_in
 

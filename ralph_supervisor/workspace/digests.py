@@ -3,9 +3,9 @@
 import hashlib
 import os
 
+from ralph_supervisor.workspace.git.paths import shown, unshown
+from ralph_supervisor.workspace.git.repository import Entry, Repository
 from ralph_supervisor.workspace.kinds import Kinds
-from ralph_supervisor.workspace.paths import shown, unshown
-from ralph_supervisor.workspace.repository import Entry, Repository
 
 
 class Digester:

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Mapping
 
+from ralph_supervisor.workspace.git.paths import covered, shown
+from ralph_supervisor.workspace.git.repository import Change, Entry
+from ralph_supervisor.workspace.git.status import Status
 from ralph_supervisor.workspace.model import Snapshot
-from ralph_supervisor.workspace.paths import covered, shown
-from ralph_supervisor.workspace.repository import Change, Entry
 from ralph_supervisor.workspace.snapshots import Camera
-from ralph_supervisor.workspace.status import Status
 
 
 class OutputWatcher:

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import msgspec
 
-from ralph_supervisor.workspace.disk import look_at
-from ralph_supervisor.workspace.git import git
+from ralph_supervisor.workspace.git.command import git
+from ralph_supervisor.workspace.git.disk import look_at
+from ralph_supervisor.workspace.git.paths import folders_above, unshown
+from ralph_supervisor.workspace.git.repository import Repository
 from ralph_supervisor.workspace.model import Snapshot
-from ralph_supervisor.workspace.paths import folders_above, unshown
-from ralph_supervisor.workspace.repository import Repository
 from ralph_supervisor.workspace.snapshots import Camera
 
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ralph_supervisor.workspace.paths import shown
+from ralph_supervisor.workspace.git.paths import shown
 
 MAX_FILE_BYTES = 50_000_000
 DRAFT = ".ralph-draft"

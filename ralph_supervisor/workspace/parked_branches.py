@@ -7,9 +7,9 @@ from itertools import count
 
 import msgspec
 
-from ralph_supervisor.workspace.git import git
+from ralph_supervisor.workspace.git.command import git
+from ralph_supervisor.workspace.git.repository import Edits, Repository
 from ralph_supervisor.workspace.model import Span
-from ralph_supervisor.workspace.repository import Edits, Repository
 
 
 def slug(name: str) -> str:

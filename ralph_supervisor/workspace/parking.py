@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 
-from ralph_supervisor.workspace import line_ends
 from ralph_supervisor.workspace.branches import return_to
 from ralph_supervisor.workspace.commits import commit_entries
-from ralph_supervisor.workspace.disk import can_be_kept, look_at, read_files, write_files
+from ralph_supervisor.workspace.git import line_ends
+from ralph_supervisor.workspace.git.disk import can_be_kept, look_at, read_files, write_files
+from ralph_supervisor.workspace.git.paths import covered, shown, unshown
+from ralph_supervisor.workspace.git.repository import Change, Edits, Entry, Repository
 from ralph_supervisor.workspace.kinds import dependency_folders
 from ralph_supervisor.workspace.model import SetAside, Snapshot, Span
 from ralph_supervisor.workspace.parked_branches import save_attempt
-from ralph_supervisor.workspace.paths import covered, shown, unshown
-from ralph_supervisor.workspace.repository import Change, Edits, Entry, Repository
 from ralph_supervisor.workspace.snapshots import Camera
 from ralph_supervisor.workspace.spans import changed_in, in_submodules, net_work
 

@@ -1,8 +1,8 @@
 """Pinning states under refs/ralph/, where git keeps them and no branch shows them."""
 
 from ralph_supervisor.project import Project
+from ralph_supervisor.workspace.git.repository import Repository
 from ralph_supervisor.workspace.model import Snapshot
-from ralph_supervisor.workspace.repository import Repository
 
 
 def starts_folder(project: Project) -> str:

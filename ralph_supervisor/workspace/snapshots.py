@@ -9,12 +9,12 @@ from typing import NamedTuple
 import msgspec
 
 from ralph_supervisor.workspace.digests import Digester
-from ralph_supervisor.workspace.disk import can_be_kept, look_at, read_files, store_verbatim
+from ralph_supervisor.workspace.git.disk import can_be_kept, look_at, read_files, store_verbatim
+from ralph_supervisor.workspace.git.paths import covered, folders_above, shown, unshown
+from ralph_supervisor.workspace.git.repository import Edits, Entry, Repository
+from ralph_supervisor.workspace.git.status import Status, holds_tracked_files, read_status
 from ralph_supervisor.workspace.kinds import Kinds, dependency_folders
 from ralph_supervisor.workspace.model import Snapshot
-from ralph_supervisor.workspace.paths import covered, folders_above, shown, unshown
-from ralph_supervisor.workspace.repository import Edits, Entry, Repository
-from ralph_supervisor.workspace.status import Status, holds_tracked_files, read_status
 
 # A file this young could change again without its times changing, on a coarse file system.
 _SETTLED_SECONDS = 2

@@ -7,11 +7,11 @@ from itertools import pairwise
 from pathlib import Path
 
 from ralph_supervisor.text import one_line
-from ralph_supervisor.workspace.disk import look_at
-from ralph_supervisor.workspace.git import git
+from ralph_supervisor.workspace.git.command import git
+from ralph_supervisor.workspace.git.disk import look_at
+from ralph_supervisor.workspace.git.paths import nul_split, shown
+from ralph_supervisor.workspace.git.repository import Change, Entry, Repository
 from ralph_supervisor.workspace.model import FileStat, Span
-from ralph_supervisor.workspace.paths import nul_split, shown
-from ralph_supervisor.workspace.repository import Change, Entry, Repository
 from ralph_supervisor.workspace.snapshots import Camera
 
 Contents = list[tuple[str, bytes | None, bytes | None]]

@@ -4,24 +4,17 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from ralph_supervisor.project import Project
-from ralph_supervisor.workspace import (
-    branches,
-    checkpoints,
-    excludes,
-    interrupted,
-    line_ends,
-    parking,
-    wipes,
-)
+from ralph_supervisor.workspace import branches, checkpoints, interrupted, parking, wipes
 from ralph_supervisor.workspace import spans as history
 from ralph_supervisor.workspace.commits import commit_entries, commit_task
 from ralph_supervisor.workspace.generated import OutputWatcher
+from ralph_supervisor.workspace.git import excludes, line_ends
+from ralph_supervisor.workspace.git.repository import Repository
+from ralph_supervisor.workspace.git.stale_locks import clear_stale_locks
 from ralph_supervisor.workspace.kinds import DRAFT, Kinds
 from ralph_supervisor.workspace.model import FileStat, SetAside, Snapshot, Span
 from ralph_supervisor.workspace.pins import start_pin, state_commit
-from ralph_supervisor.workspace.repository import Repository
 from ralph_supervisor.workspace.snapshots import Camera
-from ralph_supervisor.workspace.stale_locks import clear_stale_locks
 
 
 class Workspace:

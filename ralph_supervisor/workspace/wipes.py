@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ralph_supervisor.text import listed
-from ralph_supervisor.workspace.disk import look_at, read_files
+from ralph_supervisor.workspace.git.disk import look_at, read_files
+from ralph_supervisor.workspace.git.paths import nul_ended, shown
 from ralph_supervisor.workspace.kinds import is_secret
 from ralph_supervisor.workspace.model import Snapshot, Span
-from ralph_supervisor.workspace.paths import nul_ended, shown
 from ralph_supervisor.workspace.snapshots import Camera
 
 _MOST_NAMED = 8

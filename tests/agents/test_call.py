@@ -11,7 +11,7 @@ from ralph_supervisor.agents import events as e
 from ralph_supervisor.agents import stream_file
 from ralph_supervisor.agents.base import Launch
 from ralph_supervisor.agents.call import call, replay
-from ralph_supervisor.agents.claude_stream import StreamReader
+from ralph_supervisor.agents.claude.stream import StreamReader
 from ralph_supervisor.masking import Mask
 
 SECRET = "made-up-secret-value"

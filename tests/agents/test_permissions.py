@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ralph_supervisor.agents.claude.permissions import Permissions, check_rule
+from ralph_supervisor.agents.claude.refusals import rule_for
 from ralph_supervisor.agents.fields import Fields
-from ralph_supervisor.agents.permissions import Permissions, check_rule
-from ralph_supervisor.agents.refusals import rule_for
 from ralph_supervisor.errors import RalphError
 from tests.lab.model_server import tool
 

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ralph_supervisor.agents import events as e
-from ralph_supervisor.agents.claude import Claude
-from ralph_supervisor.agents.claude_stream import StreamReader
+from ralph_supervisor.agents.claude.agent import Claude
+from ralph_supervisor.agents.claude.stream import StreamReader
 from ralph_supervisor.project import Project
 from ralph_supervisor.rails.quota import Reading
 from ralph_supervisor.settings.table import Settings

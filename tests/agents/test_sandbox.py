@@ -12,7 +12,7 @@ import platformdirs
 import psutil
 import pytest
 
-from ralph_supervisor.agents.claude_stream import StreamReader
+from ralph_supervisor.agents.claude.stream import StreamReader
 from ralph_supervisor.agents.events import Finished, NeedsPerson
 from ralph_supervisor.checks.model import Check
 from ralph_supervisor.checks.runner import run_check
@@ -20,9 +20,9 @@ from ralph_supervisor.control.address import socket_path
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.masking import Mask
 from ralph_supervisor.project import locate
+from ralph_supervisor.sandbox.policy import policy_for
+from ralph_supervisor.sandbox.runtime import Sandbox, missing
 from ralph_supervisor.settings.table import Settings
-from ralph_supervisor.workspace.sandbox import Sandbox, missing
-from ralph_supervisor.workspace.sandbox_policy import policy_for
 from ralph_supervisor.workspace.tree import Workspace
 from tests.lab.model_server import ModelServer, tool
 

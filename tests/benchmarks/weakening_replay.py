@@ -16,9 +16,9 @@ from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ralph_supervisor.checks.detect import detect_checks
-from ralph_supervisor.checks.steps import reader
-from ralph_supervisor.checks.weakening import concerns, weakenings
+from ralph_supervisor.checks.detection.steps import reader
+from ralph_supervisor.checks.detection.toolchain import detect
+from ralph_supervisor.checks.weakening.findings import concerns, weakenings
 
 HERE = Path(__file__).parent
 SUITES = ("bullseye", "bookworm", "trixie")
@@ -107,7 +107,7 @@ def main(cache):
                     old, new = (source(cache, language, name, v) for v in (earlier, later))
                     if not (changed := changes(old, new)):
                         continue
-                    commands = [check.command for check in detect_checks(old)]
+                    commands = [check.command for check in detect(old).checks]
                     count["changes"] += 1
                     if alarms := weakenings(changed, commands, reader(new)):
                         label = labelled.get(f"{name} {later}", "unlabelled")

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
+from ralph_supervisor.sandbox import runtime as sandbox
 from ralph_supervisor.settings.load import load
-from ralph_supervisor.workspace import sandbox
 from tests.bootstrap.helpers import PLAN, backup, contents, git, marks, run, tasks, write
 
 NODE = {

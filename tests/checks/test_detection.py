@@ -6,8 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from ralph_supervisor.checks.detect import detect_checks
-from ralph_supervisor.checks.toolchain import detect
+from ralph_supervisor.checks.detection.toolchain import detect
 from tests.checks.real_runs import CRATE, GO_MODULE, lay_out
 
 PYTEST = "-m pytest --continue-on-collection-errors"
@@ -32,7 +31,7 @@ def commands(root, install, monkeypatch, tmp_path):
         install("python3", "")
         monkeypatch.setenv("PATH", str(tmp_path / "bin"))
         lay_out(root, files)
-        return [check.command for check in detect_checks(root)]
+        return [check.command for check in detect(root).checks]
 
     return found
 
@@ -142,13 +141,13 @@ odd_toml = st.sampled_from(["tool = 1", "project = []", "[tool]\nmypy = 2", "pac
 @given(st.binary() | odd_json.map(json.dumps) | odd_toml | st.just("[" * 5000))
 def test_a_broken_manifest_never_raises(root, content):
     lay_out(root, dict.fromkeys(MANIFESTS, content))
-    assert "go test ./..." in [check.command for check in detect_checks(root)]
+    assert "go test ./..." in [check.command for check in detect(root).checks]
 
 
 def test_a_folder_in_a_manifests_place_is_no_manifest(root):
     for name in MANIFESTS:
         (root / name).mkdir()
-    assert detect_checks(root) == []
+    assert detect(root).checks == ()
 
 
 def test_a_check_from_before_the_projects_environment_follows_it_there(check, root):
@@ -156,5 +155,5 @@ def test_a_check_from_before_the_projects_environment_follows_it_there(check, ro
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", root / ".venv"], check=True)
     (next(root.glob(".venv/lib/*/site-packages")) / "yeast.py").touch()
     assert check("python3 -m unittest", detected=True).status == "passed"
-    [detected] = detect_checks(root)
+    [detected] = detect(root).checks
     assert check(detected.command, detected=True).status == "passed"

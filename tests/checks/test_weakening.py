@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph_supervisor.checks.weakening import concerns, weakenings
+from ralph_supervisor.checks.weakening.findings import concerns, weakenings
 
 PY = '''import pytest
 

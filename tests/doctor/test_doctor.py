@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from ralph_supervisor.project import locate
+from ralph_supervisor.sandbox.runtime import missing
 from ralph_supervisor.store.lock import holding
-from ralph_supervisor.workspace.sandbox import missing
 from tests.lab.receiver import SECRET, Receiver
 
 

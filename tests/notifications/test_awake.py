@@ -5,7 +5,7 @@ import sys
 
 import psutil
 
-from ralph_supervisor.workspace.awake import keep_awake
+from ralph_supervisor.processes.awake import keep_awake
 
 HOLDERS = "caffeinate systemd-inhibit"
 AGREES = 'echo $$ > pid; while [ "${1#-}" != "$1" ]; do shift; done; "$@"'
@@ -29,7 +29,7 @@ def test_the_machine_is_held_awake_only_while_the_run_lasts(install, tmp_path):
 def test_the_hold_ends_when_the_run_is_killed(install, tmp_path, wait_for):
     install(HOLDERS, AGREES)
     program = (
-        "import os\nfrom ralph_supervisor.workspace.awake import keep_awake\n"
+        "import os\nfrom ralph_supervisor.processes.awake import keep_awake\n"
         "with keep_awake(): os.kill(os.getpid(), 9)"
     )
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == -9

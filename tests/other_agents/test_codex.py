@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ralph_supervisor.agents.call import replay
-from ralph_supervisor.agents.codex_stream import CodexReader
+from ralph_supervisor.agents.codex.stream import CodexReader
 from ralph_supervisor.agents.events import (
     Failed,
     Finished,

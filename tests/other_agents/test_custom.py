@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph_supervisor.agents.custom import TextReader
+from ralph_supervisor.agents.custom.agent import TextReader
 from ralph_supervisor.agents.events import (
     Failed,
     Finished,

@@ -5,8 +5,8 @@ import os
 import sys
 from pathlib import Path
 
-from ralph_supervisor.workspace.guardian import guarded
-from ralph_supervisor.workspace.processes import run_process
+from ralph_supervisor.processes.guardian import guarded
+from ralph_supervisor.processes.running import run_process
 
 if __name__ == "__main__":
     mark, stamp, command = sys.argv[1:]

@@ -5,7 +5,7 @@ import subprocess
 import psutil
 import pytest
 
-from ralph_supervisor.workspace.guardian import end_marked, guarded
+from ralph_supervisor.processes.guardian import end_marked, guarded
 from tests.processes.test_processes import SETSID, SUPERVISOR
 
 

@@ -11,8 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph_supervisor.workspace import labels, processes
-from ralph_supervisor.workspace.processes import Exit, run_process
+from ralph_supervisor.processes import labels
+from ralph_supervisor.processes import running as processes
+from ralph_supervisor.processes.running import Exit, run_process
 
 SETSID = f"{sys.executable} -Sc 'import os, sys; os.setsid(); os.execvp(sys.argv[1], sys.argv[1:])'"
 SUPERVISOR = f"{sys.executable} {Path(__file__).with_name('supervisor.py')}"

@@ -3,7 +3,7 @@ import subprocess
 import pytest
 
 from ralph_supervisor.errors import RalphError
-from ralph_supervisor.workspace.git import git
+from ralph_supervisor.workspace.git.command import git
 from tests.workspace.kitchen import COMMIT, PLAN, TICK, Kitchen, files_in
 
 HALF_DONE = {
@@ -112,7 +112,7 @@ def test_locks_left_by_a_killed_git_are_cleared(kitchen):
 
 
 def test_a_lock_that_a_live_git_holds_is_left(kitchen, monkeypatch):
-    monkeypatch.setattr("ralph_supervisor.workspace.stale_locks._PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr("ralph_supervisor.workspace.git.stale_locks._PATIENCE_SECONDS", 0.2)
     kitchen.sh("echo mine > src/soup.py")
     argv = ["git", "-c", "core.editor=echo editing; read _; echo mine >", "commit", "-qa"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

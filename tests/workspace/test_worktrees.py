@@ -3,7 +3,8 @@ import shutil
 import pytest
 
 from ralph_supervisor.errors import RalphError
-from ralph_supervisor.workspace import checkpoints, worktrees
+from ralph_supervisor.workspace import checkpoints
+from ralph_supervisor.workspace.parallel import worktrees
 from tests.workspace.kitchen import COMMIT, PLAN, TICK, Kitchen, files_in
 
 IGNORING_RALPH = f"echo .ralph >> .gitignore; {COMMIT}"

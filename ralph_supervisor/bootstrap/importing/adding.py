@@ -19,7 +19,7 @@ from ralph_supervisor.errors import RalphError
 from ralph_supervisor.files import BOM
 from ralph_supervisor.plans.file import PlanFile
 from ralph_supervisor.plans.model import Mark, Plan, Task
-from ralph_supervisor.plans.stories import list_name
+from ralph_supervisor.plans.prd.stories import list_name
 from ralph_supervisor.text import listed, plain
 
 

@@ -6,7 +6,7 @@ from itertools import count
 from msgspec.structs import replace
 
 from ralph_supervisor.plans.model import Mark, Task, all_of
-from ralph_supervisor.plans.stories import Story, id_of
+from ralph_supervisor.plans.prd.stories import Story, id_of
 
 
 def flattened(tasks: Sequence[Task]) -> list[Task]:

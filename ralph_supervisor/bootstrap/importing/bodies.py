@@ -7,9 +7,9 @@ from textwrap import dedent
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ralph_supervisor.plans import checklist
+from ralph_supervisor.plans.checklist import boxes as checklist
+from ralph_supervisor.plans.checklist.outline import outline_of
 from ralph_supervisor.plans.model import Task, all_of
-from ralph_supervisor.plans.outline import outline_of
 
 BOX = re.compile(r"(?m)^([ \t]*(?:[-*+]|\d{1,9}[.)])[ \t]+)\[([ xX])\][ \t]+")
 _BULLET = re.compile(r"\s*(?:[-*+]|\d{1,9}[.)])\s+")

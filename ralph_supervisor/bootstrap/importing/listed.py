@@ -8,9 +8,9 @@ from markdown_it import MarkdownIt
 
 from ralph_supervisor.bootstrap.importing.bodies import Line, with_body
 from ralph_supervisor.bootstrap.importing.sections import find_sections
-from ralph_supervisor.plans import checklist
+from ralph_supervisor.plans.checklist import boxes as checklist
+from ralph_supervisor.plans.checklist.outline import Outline, heading_name, outline_of
 from ralph_supervisor.plans.model import Task
-from ralph_supervisor.plans.outline import Outline, heading_name, outline_of
 
 # Word, PDF and plain text have other ways to draw a bullet or a box.
 _DRAWN_BULLET = re.compile(r"^(\s*+)[•◦▪●○‣\uf0b7\uf0a7]\s*")

@@ -7,8 +7,8 @@ from enum import IntEnum
 from msgspec import Struct
 
 from ralph_supervisor.bootstrap.importing.bodies import BOX, Line, with_body
+from ralph_supervisor.plans.checklist.outline import Heading, Outline
 from ralph_supervisor.plans.model import Mark, Task
-from ralph_supervisor.plans.outline import Heading, Outline
 
 _NOUNS = "task|(?:user )?story|aufgabe|tâche|tarea|tarefa|задача|任务|任務|用户故事|タスク|작업"
 _OPENING = re.compile(

@@ -11,8 +11,8 @@ import yaml
 from ralph_supervisor.bootstrap.importing.documents import Document
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.files import MAX_TEXT_BYTES
-from ralph_supervisor.plans import stories
 from ralph_supervisor.plans.model import Plan
+from ralph_supervisor.plans.prd import stories
 from ralph_supervisor.text import one_line
 
 SUFFIXES = (".json", ".yaml", ".yml")

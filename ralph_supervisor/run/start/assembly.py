@@ -14,7 +14,7 @@ from ralph_supervisor.run.clock import Clock
 from ralph_supervisor.run.journal import Journal
 from ralph_supervisor.run.ledger import Ledger
 from ralph_supervisor.run.night import Night
-from ralph_supervisor.run.notify import Notifier
+from ralph_supervisor.run.notices.notifier import Notifier
 from ralph_supervisor.run.start.recovery import close_books
 from ralph_supervisor.run.start.setup import caps_for, read_setup
 from ralph_supervisor.run.steering import Steering

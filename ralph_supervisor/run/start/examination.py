@@ -14,22 +14,22 @@ from ralph_supervisor.checks.runner import run_check
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.masking import Mask
 from ralph_supervisor.plans.queries import assignable, summarize
+from ralph_supervisor.processes.guardian import guarded
 from ralph_supervisor.project import Project, find_layout, locate
 from ralph_supervisor.rails.breaker import Open
 from ralph_supervisor.run.checker import wanted_checks
-from ralph_supervisor.run.notify import Notifier
+from ralph_supervisor.run.notices.notifier import Notifier
 from ralph_supervisor.run.papers import Papers
 from ralph_supervisor.run.start.setup import caps_for, read_setup, require_work
+from ralph_supervisor.sandbox import runtime as sandbox
 from ralph_supervisor.settings.load import load
 from ralph_supervisor.settings.table import Settings
 from ralph_supervisor.store.database import has_store, open_store
 from ralph_supervisor.store.lock import is_live
 from ralph_supervisor.text import counted, duration, one_line
-from ralph_supervisor.workspace import sandbox
 from ralph_supervisor.workspace.branches import refuse_half_done
-from ralph_supervisor.workspace.git import git
-from ralph_supervisor.workspace.guardian import guarded
-from ralph_supervisor.workspace.repository import Repository
+from ralph_supervisor.workspace.git.command import git
+from ralph_supervisor.workspace.git.repository import Repository
 from ralph_supervisor.workspace.tree import Workspace
 
 Finding = tuple[Literal["ok", "note", "FAIL"], str]

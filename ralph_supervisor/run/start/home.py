@@ -15,8 +15,8 @@ from ralph_supervisor.run.papers import Papers
 from ralph_supervisor.run.site import Site
 from ralph_supervisor.run.start.setup import require_work
 from ralph_supervisor.store.records import Bookmark, Run, TaskRecord, Working
-from ralph_supervisor.workspace import worktrees
-from ralph_supervisor.workspace.git import succeeds
+from ralph_supervisor.workspace.git.command import succeeds
+from ralph_supervisor.workspace.parallel import worktrees
 from ralph_supervisor.workspace.tree import Workspace
 
 

@@ -7,7 +7,7 @@ from datetime import datetime, time, timedelta
 from msgspec import Struct
 
 from ralph_supervisor.agents.base import Agent
-from ralph_supervisor.agents.claude_account import configured_variables
+from ralph_supervisor.agents.claude.account import configured_variables
 from ralph_supervisor.agents.events import Account
 from ralph_supervisor.agents.registry import agent_for
 from ralph_supervisor.errors import RalphError
@@ -15,9 +15,9 @@ from ralph_supervisor.plans.queries import TEMPLATE_MARK, is_template
 from ralph_supervisor.project import Layout, Project, find_layout
 from ralph_supervisor.rails.permit import Caps
 from ralph_supervisor.run.papers import Papers
+from ralph_supervisor.sandbox.runtime import Sandbox
 from ralph_supervisor.settings.load import Loaded, load
 from ralph_supervisor.settings.table import Settings
-from ralph_supervisor.workspace.sandbox import Sandbox
 
 DEFAULT_MAX_COST = 50.0
 

@@ -6,9 +6,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ralph_supervisor.agents.events import Outcome
+from ralph_supervisor.checks.detection.steps import reader
 from ralph_supervisor.checks.model import CheckResult
-from ralph_supervisor.checks.steps import reader
-from ralph_supervisor.checks.weakening import concerns, weakenings
+from ralph_supervisor.checks.weakening.findings import concerns, weakenings
 from ralph_supervisor.plans.model import Mark, Plan, Task
 from ralph_supervisor.plans.queries import descendants, dropped, find, newly_ticked
 from ralph_supervisor.rails.claim import Claim, read_claim
@@ -77,7 +77,8 @@ async def gather(
         other_ticks=[]
         if user_has_plan
         else [t for t in ticks if t.key not in {record.key, *family}],
-        new_tree=span.before.state != span.after.state and span.after.state not in night.ledger.seen,
+        new_tree=span.before.state != span.after.state
+        and span.after.state not in night.ledger.seen,
         failures=failures,
         fewer_failures=_failure_count(site) < failed_before,
         worked=worked,

@@ -11,7 +11,7 @@ from ralph_supervisor.run.task.accepting import accept, subject
 from ralph_supervisor.run.task.prompt import failures
 from ralph_supervisor.store.records import TaskRecord
 from ralph_supervisor.text import listed
-from ralph_supervisor.workspace import worktrees
+from ralph_supervisor.workspace.parallel import worktrees
 
 
 async def share_plan_edits(night: Night, lane: Site, before: Plan) -> None:

@@ -1,0 +1,170 @@
+"""Claude Code, as `claude -p`."""
+
+import json
+import os
+import re
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+
+from ralph_supervisor.agents.base import Launch
+from ralph_supervisor.agents.claude.account import config_folder, find_account, read_config
+from ralph_supervisor.agents.claude.permissions import (
+    READING,
+    Permissions,
+    named_in,
+    path_rule,
+    permissions_for,
+    tool_of,
+)
+from ralph_supervisor.agents.claude.refusals import rule_for
+from ralph_supervisor.agents.claude.stream import StreamReader
+from ralph_supervisor.agents.claude.versions import OLDEST, OLDEST_FOR_SANDBOX
+from ralph_supervisor.agents.events import Account, Request
+from ralph_supervisor.errors import RalphError
+from ralph_supervisor.project import Project
+from ralph_supervisor.sandbox.policy import Policy, policy_for
+from ralph_supervisor.sandbox.runtime import Sandbox
+from ralph_supervisor.settings.table import Settings
+
+_TOOLS = ("Bash", "Read", "Edit", "Write", "Glob", "Grep")
+_EFFORTS = ("low", "medium", "high", "xhigh", "max")
+_PLAIN_COMMANDS = (
+    "\n\nShell commands are matched against an allow list, so keep them plain: no $variables, loops"
+    " or `source` (call .venv/bin/NAME directly), and write files with Write, not a heredoc."
+)
+_UNLESS_SET = {"BASH_DEFAULT_TIMEOUT_MS": "600000", "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}
+
+
+class Claude:
+    name = "claude"
+    reports_cost = True
+
+    def __init__(
+        self, settings: Settings, project: Project, sandbox: Sandbox | None = None
+    ) -> None:
+        # The settings alone decide on the sandbox, so that no caller can leave it out.
+        self._settings, self._project = settings, project
+
+    def account(self) -> Account:
+        self._refuse_impossible_settings()
+        oldest = OLDEST_FOR_SANDBOX if self._settings.sandbox else OLDEST
+        return find_account(self._command(), self._project.root, oldest)
+
+    def launch(self, request: Request) -> Launch:
+        argv = [*self._command(), "-p", "--output-format", "stream-json", "--verbose"]
+        budget = request.budget_usd
+        for flag, value in {
+            "--resume": request.resume,
+            "--model": request.model,
+            "--fallback-model": self._settings.fallback_model,
+            "--effort": self._settings.effort.lower(),
+            "--max-budget-usd": None if budget is None else f"{max(budget, 0.0001):.4f}",
+            "--append-system-prompt": request.rules + self._on_commands(request),
+        }.items():
+            argv += [flag, value] if value else []
+        argv += self._working(request) if request.schema is None else _reading(request)
+        # The CLI would take a prompt that opens with a slash for one of its own commands.
+        return Launch(argv, _environment(), re.sub("^/", "\n/", request.prompt))
+
+    def reader(self, request: Request) -> StreamReader:
+        permissions = permissions_for(self._settings, self._project, request)
+        advice = partial(rule_for, permissions=permissions, root=request.root)
+        confined = self._settings.sandbox and request.schema is None
+        return StreamReader(request, advice if request.schema is None else None, confined)
+
+    def _command(self) -> list[str]:
+        """A relative path is from the project's root, also for a call in a worktree."""
+        program, *arguments = self._settings.claude_command
+        return [str(self._project.root / program) if "/" in program else program, *arguments]
+
+    def _refuse_impossible_settings(self) -> None:
+        settings = self._settings
+        if settings.effort and settings.effort.lower() not in _EFFORTS:
+            raise RalphError(f"--effort is {settings.effort!r}. Use one of {', '.join(_EFFORTS)}.")
+        if settings.skip_permissions and settings.sandbox:
+            raise RalphError(
+                "--dangerously-skip-permissions would let the agent's file tools past the sandbox. "
+                "Leave it out: --sandbox already allows every command."
+            )
+        if settings.sandbox and any(word.startswith("--settings") for word in self._command()):
+            raise RalphError(
+                "--sandbox would replace the --settings in CLAUDE_CODE_CMD. "
+                "Move those settings to ~/.claude/settings.json."
+            )
+        if settings.skip_permissions and os.geteuid() == 0 and os.environ.get("IS_SANDBOX") != "1":
+            raise RalphError(
+                "Claude Code refuses --dangerously-skip-permissions as root. Run as another user, "
+                "or, inside a container that you can throw away, set IS_SANDBOX=1."
+            )
+
+    def _on_commands(self, request: Request) -> str:
+        """From the settings alone, as the system prompt must not change during a run."""
+        settings = self._settings
+        any_command = settings.sandbox or settings.skip_permissions or "Bash" in named_in(settings)
+        return "" if any_command or request.schema is not None else _PLAIN_COMMANDS
+
+    def _working(self, request: Request) -> list[str]:
+        permissions = permissions_for(self._settings, self._project, request)
+        argv = [] if self._settings.claude_tools == "all" else self._tools(permissions, request)
+        if self._settings.skip_permissions and not self._settings.sandbox:
+            return [*argv, "--dangerously-skip-permissions"]
+        deny = permissions.deny
+        if self._settings.sandbox:
+            policy = policy_for(self._settings, self._project, request.root)
+            argv += ["--settings", json.dumps({"sandbox": _sandbox(policy)})]
+            deny += tuple(_out_of_reach(policy, request.root))
+        argv += _mode("acceptEdits" if permissions.edits else "manual")
+        for flag, rules in ("--allowedTools", permissions.allow), ("--disallowedTools", deny):
+            argv += [flag, *rules] if rules else []
+        return argv
+
+    def _tools(self, permissions: Permissions, request: Request) -> list[str]:
+        named = [tool_of(rule) for rule in (*named_in(self._settings), *permissions.allow)]
+        skill = ["Skill"] if _has_skills(request.root, self._project) else []
+        tools = dict.fromkeys([*_TOOLS, *sorted(named), *skill])
+        return ["--tools", ",".join(tool for tool in tools if not tool.startswith("mcp__"))]
+
+
+def _mode(mode: str) -> list[str]:
+    return ["--permission-mode", mode, "--permission-prompts", "none"]
+
+
+def _reading(request: Request) -> list[str]:
+    return [
+        *("--json-schema", json.dumps(request.schema)),
+        *("--tools", ",".join(READING), "--strict-mcp-config", "--no-session-persistence"),
+        *_mode("manual"),
+    ]
+
+
+def _environment() -> dict[str, str]:
+    environment = {**_UNLESS_SET, **os.environ, "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
+    environment.pop("CLAUDE_CODE_RETRY_WATCHDOG", None)  # it sleeps through a spent window
+    environment.pop("NOTIFY_URLS", None)
+    return environment
+
+
+def _has_skills(root: Path, project: Project) -> bool:
+    folders = [config_folder(), *(each / ".claude" for each in (root, *project.root.parents))]
+    patterns = ("skills/*/SKILL.md", "commands/**/*.md")
+    plugins = read_config("plugins/installed_plugins.json").child("plugins")
+    return bool(plugins) or any(any(folder.glob(each)) for folder in folders for each in patterns)
+
+
+def _sandbox(policy: Policy) -> dict[str, object]:
+    return {
+        "enabled": True,
+        "failIfUnavailable": True,
+        "allowUnsandboxedCommands": False,
+        "filesystem": policy.filesystem(commits=True),
+        "network": {"allowedDomains": policy.hosts, "strictAllowlist": True},
+        "credentials": {"envVars": [{"name": name, "mode": "deny"} for name in policy.variables]},
+    }
+
+
+def _out_of_reach(policy: Policy, root: Path) -> Iterable[str]:
+    """The sandbox holds only commands. The file tools need rules of their own."""
+    for path in policy.hidden:
+        if not root.is_relative_to(path):
+            yield path_rule("Read", path, "/**" if path.is_dir() else "")

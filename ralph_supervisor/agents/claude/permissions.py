@@ -1,0 +1,141 @@
+"""Claude Code's permission rules for one call: Ralph's defaults, and what the user has named."""
+
+import re
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import cast
+
+from msgspec import Struct
+
+from ralph_supervisor.agents.claude import default_commands
+from ralph_supervisor.agents.claude.shell import simple_commands
+from ralph_supervisor.agents.events import Request
+from ralph_supervisor.errors import RalphError
+from ralph_supervisor.project import Project
+from ralph_supervisor.settings.kinds import TOOLS
+from ralph_supervisor.settings.table import Settings
+from ralph_supervisor.text import one_line, plain
+
+READING = ("Read", "Glob", "Grep")
+EDITING = ("Edit", "Write", "MultiEdit", "NotebookEdit")
+SETTINGS_FILE = ".ralphrc"
+_RULE = r"(?s)(?:[A-Z][A-Za-z]*|mcp__[\w*.-]+)(?:\(.*\S.*\))?"
+
+
+class Permissions(Struct, frozen=True):
+    edits: bool  # anywhere inside the project
+    allow: tuple[str, ...]
+    deny: tuple[str, ...]
+
+
+def check_rule(rule: str) -> str:
+    """The rule, or several with commas between them."""
+    try:
+        rules = _split([rule])
+    except ValueError:
+        rules = []
+    if rules and all(re.fullmatch(_RULE, each) for each in rules):
+        return ",".join(rules)
+    words = one_line(rule, 60)
+    example = words if re.fullmatch(r"[a-z./][\w ./-]*", words) else "docker compose"
+    raise RalphError(
+        f'"{words}" is not a permission rule. Write one such as "Bash({example} *)" or WebFetch.', 2
+    )
+
+
+def permissions_for(settings: Settings, project: Project, request: Request) -> Permissions:
+    named = [*named_in(settings), *_split(request.allow)]
+    named += [rule for command in request.check_commands for rule in _for_check(plain(command))]
+    by_default = settings.allowed_tools is None
+    edits = by_default or settings.sandbox or any(rule in EDITING for rule in named)
+    # Named bare, these reach outside the project. The permission mode allows them inside it.
+    unbounded = (*EDITING, *READING) if settings.sandbox else EDITING
+    allow = [rule for rule in named if rule not in unbounded]
+    allow += _own_files(settings, project, request.root)
+    deny = [] if _names_settings_file(named) else [path_rule("Edit", request.root / SETTINGS_FILE)]
+    if settings.sandbox:
+        allow.append("Bash")
+    elif by_default and "Bash" not in named:
+        allowed, denied = _defaults_beside(commands_of(named))
+        allow += [f"Bash({pattern})" for pattern in allowed]
+        allow.append(command_rule(f"{request.root}/", "*"))
+        deny += [f"Bash({pattern})" for pattern in denied]
+    return Permissions(edits, tuple(dict.fromkeys(allow)), tuple(deny))
+
+
+def named_in(settings: Settings) -> tuple[str, ...]:
+    return (*(settings.allowed_tools or ()), *settings.extra_allowed_tools)
+
+
+def tool_of(rule: str) -> str:
+    return rule.partition("(")[0]
+
+
+def commands_of(rules: Iterable[str]) -> list[str]:
+    """The command patterns among the rules, with the older `:*` spelled ` *`."""
+    patterns = ("*" if rule == "Bash" else rule[5:-1] for rule in rules if tool_of(rule) == "Bash")
+    return [re.sub(r":\*$", " *", pattern) for pattern in patterns]
+
+
+def matches(command: str, patterns: Iterable[str]) -> bool:
+    return any(
+        command == pattern.removesuffix(" *") or fnmatchcase(command, pattern.replace("[", "[[]"))
+        for pattern in patterns
+    )
+
+
+def command_rule(command: str, more: str = "") -> str:
+    pattern = re.sub(r"[\\()*]", r"\\\g<0>", command) + more
+    if re.search(r"(?s)\).*[ ,]", pattern):  # where the CLI would split the rule in two
+        pattern = re.sub(r"\\[()]", "*", pattern)
+    return f"Bash({pattern})"
+
+
+def path_rule(tool: str, path: Path, more: str = "") -> str:
+    """`?` stands in for the characters that rules give a meaning to."""
+    pattern = re.sub(r"[][()*\\]", "?", str(path))
+    return f"{tool}(/{pattern}{more})"
+
+
+def _split(lists: Iterable[str]) -> list[str]:
+    return [rule for rules in lists for rule in cast(Iterable[str], TOOLS.parse(rules))]
+
+
+def _for_check(line: str) -> Iterator[str]:
+    yield command_rule(line.strip())
+    for command in simple_commands(line) or ():
+        yield command_rule(command.text, " *")
+
+
+def _own_files(settings: Settings, project: Project, root: Path) -> Iterator[str]:
+    """What the prompt points to, where that is outside the folder of the call."""
+    if root != project.root:
+        yield path_rule("Read", project.logs_dir, "/**")
+    plan = (project.root / Path(settings.plan_file).expanduser()).resolve()
+    if not plan.is_relative_to(project.root):
+        yield from (path_rule(tool, plan) for tool in ("Read", "Edit"))
+
+
+def _names_settings_file(rules: Iterable[str]) -> bool:
+    return any(tool_of(rule) == "Edit" and rule.endswith(f"{SETTINGS_FILE})") for rule in rules)
+
+
+def _defaults_beside(named: list[str]) -> tuple[list[str], list[str]]:
+    """A deny rule beats every allow rule, so one that is in the way of the user's has to go."""
+    allowed, denied = default_commands.allowed(), []
+    for command, patterns in default_commands.denied().items():
+        program = command.split()[0]
+        if matches(f"{command} anything", named):
+            continue
+        if not any(_is_use(each, command, patterns) for each in named):
+            denied += patterns
+        elif f"{program} *" in allowed and " -m " not in command:
+            allowed.remove(f"{program} *")
+            allowed += default_commands.building_with(program)
+    return allowed, denied
+
+
+def _is_use(pattern: str, command: str, denying: list[str]) -> bool:
+    bare = re.sub(r"^(\w+=\S* )+", "", pattern)
+    return bare.startswith(f"{command} ") or matches(command, [bare]) or matches(bare, denying)

@@ -1,0 +1,210 @@
+"""The stream-json of Claude Code, and of CLIs that copy its shape, as typed events."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
+
+from ralph_supervisor.agents.claude.endings import (
+    LOG_IN,
+    ending_of,
+    ending_without_result,
+    reading_of,
+)
+from ralph_supervisor.agents.claude.versions import RUNNING_TOTALS, predates
+from ralph_supervisor.agents.events import (
+    ContextSize,
+    Ending,
+    Event,
+    Failed,
+    Futile,
+    LimitHit,
+    NeedsPerson,
+    Outcome,
+    Refusal,
+    Request,
+    Retrying,
+    Said,
+    SessionLost,
+    Unreadable,
+    UsedTool,
+)
+from ralph_supervisor.agents.fields import Fields, parse
+from ralph_supervisor.rails.quota import FIVE_HOUR, Window
+from ralph_supervisor.text import one_line
+
+_CONTEXT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_ARGUMENTS = ("command", "cmd", "file_path", "notebook_path", "pattern", "path", "url", "query")
+BROWSER = r"(?i)browser|playwright|puppeteer|chrom(e|ium)|selenium|cypress"
+_TRIES_TO_RENEW = 3  # a login's token, or a helper's key, is fetched afresh before a retry
+_MOST_REFUSALS = 200
+
+Advice = Callable[[str, Fields, str], str]  # a tool, its input and why it was refused: the rule
+
+
+class StreamReader:
+    """Reads one call. For another CLI of this shape, override `ending`."""
+
+    def __init__(
+        self, request: Request, advice: Advice | None = None, confined: bool = False
+    ) -> None:
+        self.request, self._advice, self._confined = request, advice, confined
+        self._reasons: dict[str, str] = {}  # for refusals, by tool use
+        self.result = Fields()
+        self._init = Fields()
+        self._message_id = self._said = self._error_kind = ""
+        self._spent_window: Window | None = None
+        self._output_size = self._turns = self._context = self._rejections = 0
+        self._tokens_seen = self._tokens_reported = 0
+        self._cost_reported = 0.0
+        self._used_browser = False
+
+    def read(self, line: str) -> Iterable[Event | Futile]:
+        event = parse(line)
+        if not event and line.strip():
+            return [Unreadable(f"not a JSON object: {one_line(line[:200], 80)}")]
+        match event.text("type"), event.text("subtype"):
+            case "system", "init":
+                self._init = event
+                if self._confined and event.raw.get("sandbox_enabled") is False:
+                    return [NeedsPerson("Claude Code has its sandbox off. Check its settings.")]
+            case "system", "permission_denied" if len(self._reasons) < _MOST_REFUSALS:
+                self._reasons[event.text("tool_use_id")] = event.text("message")
+            case "system", "api_retry":
+                return [self._retry(event)]
+            case "system", "model_fallback":
+                return [Retrying(event.text("content") or "switched to the fallback model")]
+            case "assistant", _:
+                return list(self._reply(event))
+            case "rate_limit_event", _:
+                return self._quota(event.child("rate_limit_info"))
+            case "result", _:
+                self._add_result(event)
+        return []
+
+    def ending(self, exit_code: int | None, stderr: str, now: datetime) -> Ending:
+        if not self.result:
+            return ending_without_result(exit_code, stderr)
+        ending = ending_of(self.result, self._error_kind, self._spent_window, now)
+        # A history that the service rejects, or a session that another account began.
+        rejected = isinstance(ending, Failed) and self.result.count("api_error_status") == 400
+        if isinstance(ending, Failed) and (rejected or self.result.text("startup_failure_reason")):
+            if self.request.resume and not self._turns:
+                return SessionLost(ending.error)
+            return ending if rejected else NeedsPerson(ending.error)
+        return ending
+
+    def outcome(self, exit_code: int | None, stderr: str, now: datetime) -> Outcome:
+        ending = self.ending(exit_code, stderr, now)
+        session = None if isinstance(ending, SessionLost) else self._session()
+        if isinstance(ending, SessionLost) and not self.request.resume:
+            ending = Failed(ending.error)  # a fresh session would fare no better
+        closing = "" if self.result.flag("is_error") else self.result.text("result")
+        return Outcome(
+            ending=ending,
+            final_message=closing or self._said,
+            output_size=self._output_size,
+            cost_usd=self._cost(),
+            tokens=self._tokens_reported or self._tokens_seen,
+            turns=self._turns,
+            session=session,
+            context_tokens=self._context,
+            refusals=tuple(dict.fromkeys(self._refusals())),
+            used_browser=self._used_browser,
+            answer=self.result.raw.get("structured_output"),
+        )
+
+    def _reply(self, event: Fields) -> Iterator[Event]:
+        message = event.child("message")
+        if event.text("error") or message.text("model") == "<synthetic>":
+            self._error_kind = event.text("error") or self._error_kind
+            return
+        self._error_kind, self._rejections = "", 0
+        main = not event.text("parent_tool_use_id")
+        if not message.text("id") or message.text("id") != self._message_id:
+            yield from self._begin_message(message, main)
+        for block in message.children("content"):
+            if block.text("type") == "tool_use":
+                yield self._tool(block)
+            elif words := block.text("text"):
+                self._output_size += len(words)
+                if main:
+                    self._said = f"{self._said}\n{words}" if self._said else words
+                yield Said(words)
+
+    def _begin_message(self, message: Fields, main: bool) -> Iterator[ContextSize]:
+        """Each block of a message comes as an event of its own, which repeats the usage."""
+        usage = message.child("usage")
+        self._message_id = message.text("id")
+        self._tokens_seen += usage.count("input_tokens", "output_tokens")
+        if main:
+            self._turns += 1
+            self._said = ""
+            self._context = usage.count(*_CONTEXT) or self._context
+            yield ContextSize(self._context)
+
+    def _tool(self, block: Fields) -> UsedTool:
+        name, given = block.text("name"), block.child("input")
+        self._output_size += len(json.dumps(given.raw, ensure_ascii=False))
+        self._used_browser |= bool(re.search(BROWSER, f"{name} {given.text('skill')}"))
+        return UsedTool(name, one_line(argument_of(given)))
+
+    def _retry(self, event: Fields) -> Retrying | Futile:
+        status, kind = event.count("error_status"), event.text("error")
+        reason = f"{status} {kind.replace('_', ' ')}".strip() if status else "no answer"
+        if limit := event.child("usage_limit"):
+            window = limit.text("rate_limit_type") or FIVE_HOUR
+            return LimitHit("The usage limit is reached.", window, limit.instant("resets_at"))
+        if kind == "authentication_failed" or status == 401:
+            self._rejections += 1
+            fixed_key = self._init.text("apiKeySource") == "ANTHROPIC_API_KEY"
+            if fixed_key or self._rejections >= _TRIES_TO_RENEW:
+                return NeedsPerson(f"The service rejects the credential ({reason}). {LOG_IN}")
+        return Retrying(reason, answered=bool(status))
+
+    def _quota(self, info: Fields) -> list[Event]:
+        reading = reading_of(info)
+        closed = [window for window in reading.windows if window.closed] if reading else []
+        blocking = [] if info.flag("isUsingOverage") else closed
+        self._spent_window = max(blocking, key=lambda window: window.resets_at, default=None)
+        return [reading] if reading else []
+
+    def _add_result(self, result: Fields) -> None:
+        self.result = result
+        models = result.named_children("model_usage_since_last_result").values()
+        self._cost_reported += sum(model.number("costUSD") for model in models)
+        tokens = sum(model.count("inputTokens", "outputTokens") for model in models)
+        self._tokens_reported += tokens or result.child("usage").count(
+            "input_tokens", "output_tokens"
+        )
+
+    def _refusals(self) -> Iterator[Refusal]:
+        for denial in self.result.children("permission_denials")[:_MOST_REFUSALS]:
+            tool, given = denial.text("tool_name"), denial.child("tool_input")
+            why = self._reasons.get(denial.text("tool_use_id"), "")
+            rule = self._advice(tool, given, why) if self._advice else ""
+            yield Refusal(one_line(argument_of(given)) or tool, rule)
+
+    def _cost(self) -> float:
+        """The session's running total also holds what a killed call never got to report."""
+        total = self.result.number("total_cost_usd")
+        if not self.request.resume or predates(
+            self._init.text("claude_code_version"), RUNNING_TOTALS
+        ):
+            return max(self._cost_reported, total)
+        unreported = total - self.request.spent_in_session
+        if "model_usage_since_last_result" in self.result.raw:
+            return max(self._cost_reported, unreported)
+        return unreported if unreported >= 0 else total  # the total began again
+
+    def _session(self) -> str | None:
+        if self.request.schema is not None:
+            return None  # a read-only call is not saved
+        if not self._turns:
+            return self.request.resume
+        return self._init.text("session_id") or self.result.text("session_id") or None
+
+
+def argument_of(given: Fields) -> str:
+    """The command, path or address that a tool was used on."""
+    return next(filter(None, map(given.text, (*_ARGUMENTS, "skill", "description"))), "")

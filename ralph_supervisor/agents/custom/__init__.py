@@ -1,0 +1,1 @@
+"""Any program that takes a prompt on stdin."""

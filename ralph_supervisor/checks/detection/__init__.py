@@ -1,0 +1,1 @@
+"""What a project is built with, and what its commands really run."""

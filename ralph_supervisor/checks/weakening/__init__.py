@@ -1,0 +1,1 @@
+"""Changes that make the checks easier to pass."""

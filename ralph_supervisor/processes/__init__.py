@@ -1,0 +1,1 @@
+"""Starting programs, and ending all that they leave behind, even after kill -9."""

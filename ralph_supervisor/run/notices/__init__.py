@@ -1,0 +1,1 @@
+"""Desktop notices and Apprise, kept where they cannot hold up the run."""

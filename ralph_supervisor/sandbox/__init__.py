@@ -1,0 +1,1 @@
+"""--sandbox: one policy for the agent's commands and for the checks."""

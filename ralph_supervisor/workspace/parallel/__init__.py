@@ -1,0 +1,1 @@
+"""The worktrees of --parallel and --worktree, and merging their work."""
