@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 MASK = "[masked]"
+MODEL_PREFIXES = ("ANTHROPIC_", "CLAUDE_", "OPENAI_", "CODEX_", "AMP_")  # of variables' names
 _SECRET_NAME = (
     r"(^|_)(API_?KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL|ACCESS_KEY|PRIVATE_KEY|HEADERS)($|_KEY$)"
 )

@@ -10,7 +10,7 @@ from pathlib import Path
 import platformdirs
 from msgspec import Struct
 
-from ralph_supervisor.masking import is_secret
+from ralph_supervisor.masking import MODEL_PREFIXES, is_secret
 from ralph_supervisor.project import Project
 from ralph_supervisor.settings.table import Settings
 
@@ -61,7 +61,7 @@ _LOGINS = """
     ~/.claude.json.backup ~/.config/anthropic CODEX/auth.json ~/.local/share/amp/secrets.json
     ~/.aws ~/.azure ~/.config/gcloud GOOGLE_APPLICATION_CREDENTIALS=~/.config/gcloud
     ~/.ssh ~/.gnupg ~/.netrc ~/.git-credentials ~/.config/gh ~/.pypirc CARGO/credentials.toml"""
-_PROVIDERS = ("ANTHROPIC_", "CLAUDE_", "OPENAI_", "CODEX_", "AMP_", "AWS_", "AZURE_")
+_PROVIDERS = (*MODEL_PREFIXES, "AWS_", "AZURE_")
 # Claude Code's own settings can supply these, where Ralph's environment does not show them.
 _ALWAYS_SECRET = (
     *("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS"),
