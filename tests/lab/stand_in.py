@@ -132,7 +132,9 @@ def main():
         file.write(f"{title}\n")
     emit("system", subtype="init")
     if first and kind == "quota":
-        fail(429, "You've hit your 5-hour limit · resets " + time.strftime("%-I:%M%p").lower())
+        ahead = Path(f"{diary}.ahead")  # of a clock that skips its waits
+        now = time.time() + (float(read(ahead)) if ahead.exists() else 0)
+        fail(429, f"Claude AI usage limit reached|{now + 600:.0f}")
     if first and kind == "outage":
         fail(529, "API Error: Repeated 529 Overloaded errors")
     emit("assistant", message={"id": "1", "content": [{"type": "text", "text": "On it."}]})
