@@ -9,11 +9,11 @@ from contextlib import suppress
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.rails.breaker import Closed
 from ralph_supervisor.rails.ending import End, Reason
-from ralph_supervisor.run.disk_room import free_room, is_full
-from ralph_supervisor.run.journal import Level, print_line
-from ralph_supervisor.run.log_files import prune_logs
+from ralph_supervisor.run.books.disk_room import free_room, is_full
+from ralph_supervisor.run.books.journal import Level, print_line
+from ralph_supervisor.run.books.log_files import prune_logs
 from ralph_supervisor.run.night import Night
-from ralph_supervisor.run.steering import Aborted
+from ralph_supervisor.run.steering.state import Aborted
 from ralph_supervisor.text import one_line
 from ralph_supervisor.views.status import morning
 from ralph_supervisor.workspace.parallel import worktrees

@@ -12,18 +12,18 @@ from ralph_supervisor.processes.awake import keep_awake
 from ralph_supervisor.processes.guardian import end_marked, guarded
 from ralph_supervisor.project import Project
 from ralph_supervisor.rails.ending import End
-from ralph_supervisor.run.disk_room import reserve_room
+from ralph_supervisor.run.books.disk_room import reserve_room
 from ralph_supervisor.run.finish import finish, put_away, until_end
-from ralph_supervisor.run.lanes import open_lanes
 from ralph_supervisor.run.loop import supervise
 from ralph_supervisor.run.night import Night
-from ralph_supervisor.run.orders import heed_signals, obey
+from ralph_supervisor.run.sites.lanes import open_lanes
 from ralph_supervisor.run.start.assembly import Wishes, assemble
 from ralph_supervisor.run.start.begin import begin, vet
 from ralph_supervisor.run.start.home import open_home
 from ralph_supervisor.run.start.opening import say_opening
 from ralph_supervisor.run.start.recovery import secure_interrupted
-from ralph_supervisor.run.steering import Aborted
+from ralph_supervisor.run.steering.orders import heed_signals, obey
+from ralph_supervisor.run.steering.state import Aborted
 from ralph_supervisor.store.database import has_store, open_store
 from ralph_supervisor.store.lock import HEARTBEAT_SECONDS, holding, last_alive
 from ralph_supervisor.store.records import Run

@@ -5,12 +5,12 @@ from datetime import timedelta
 
 from ralph_supervisor.rails.ending import End
 from ralph_supervisor.rails.permit import Wait
-from ralph_supervisor.run.agenda import FINISHED, Job, assign, next_job
-from ralph_supervisor.run.lanes import refresh
 from ralph_supervisor.run.night import Night
-from ralph_supervisor.run.site import Site
-from ralph_supervisor.run.task.turn import take_turn
-from ralph_supervisor.run.waiting import clearance, sit_out
+from ralph_supervisor.run.sites.lanes import refresh
+from ralph_supervisor.run.sites.site import Site
+from ralph_supervisor.run.turn.agenda import FINISHED, Job, assign, next_job
+from ralph_supervisor.run.turn.steps import take_turn
+from ralph_supervisor.run.turn.waiting import clearance, sit_out
 from ralph_supervisor.store.records import Paused
 
 _WORTH_WAITING = timedelta(minutes=2)  # for a call that a finished plan can do without

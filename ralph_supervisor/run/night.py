@@ -16,16 +16,16 @@ from ralph_supervisor.plans.model import Task
 from ralph_supervisor.project import Layout, Project
 from ralph_supervisor.rails import breaker
 from ralph_supervisor.rails.backoff import Backoff
-from ralph_supervisor.run.checker import Checker
+from ralph_supervisor.run.books.disk_room import require_room
+from ralph_supervisor.run.books.journal import Journal, Level
+from ralph_supervisor.run.books.ledger import Ledger
+from ralph_supervisor.run.books.log_files import log_path
 from ralph_supervisor.run.clock import Clock
-from ralph_supervisor.run.disk_room import require_room
-from ralph_supervisor.run.journal import Journal, Level
-from ralph_supervisor.run.ledger import Ledger
-from ralph_supervisor.run.log_files import log_path
 from ralph_supervisor.run.notices.notifier import Notifier
-from ralph_supervisor.run.papers import Papers
-from ralph_supervisor.run.site import Site
-from ralph_supervisor.run.steering import Steering
+from ralph_supervisor.run.sites.checker import Checker
+from ralph_supervisor.run.sites.papers import Papers
+from ralph_supervisor.run.sites.site import Site
+from ralph_supervisor.run.steering.state import Steering
 from ralph_supervisor.sandbox.runtime import Sandbox
 from ralph_supervisor.settings.table import Settings
 from ralph_supervisor.store.accounts import QuotaFile

@@ -6,7 +6,7 @@ from ralph_supervisor.errors import RalphError
 from ralph_supervisor.plans.model import Mark, Task
 from ralph_supervisor.plans.queries import lookup, with_descendants
 from ralph_supervisor.project import Project, find_layout
-from ralph_supervisor.run.papers import Papers
+from ralph_supervisor.run.sites.papers import Papers
 from ralph_supervisor.settings.load import load
 from ralph_supervisor.store.database import open_store
 from ralph_supervisor.store.lock import holding

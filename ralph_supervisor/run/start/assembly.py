@@ -10,14 +10,14 @@ from msgspec.structs import replace
 from ralph_supervisor.project import Project
 from ralph_supervisor.rails.ending import End, Reason
 from ralph_supervisor.rails.permit import Caps
+from ralph_supervisor.run.books.journal import Journal
+from ralph_supervisor.run.books.ledger import Ledger
 from ralph_supervisor.run.clock import Clock
-from ralph_supervisor.run.journal import Journal
-from ralph_supervisor.run.ledger import Ledger
 from ralph_supervisor.run.night import Night
 from ralph_supervisor.run.notices.notifier import Notifier
 from ralph_supervisor.run.start.recovery import close_books
 from ralph_supervisor.run.start.setup import caps_for, read_setup
-from ralph_supervisor.run.steering import Steering
+from ralph_supervisor.run.steering.state import Steering
 from ralph_supervisor.store.accounts import QuotaFile
 from ralph_supervisor.store.database import open_store
 from ralph_supervisor.store.records import Run, Running

@@ -8,7 +8,7 @@ from ralph_supervisor.plans.model import Plan
 from ralph_supervisor.plans.queries import summarize
 from ralph_supervisor.rails import breaker
 from ralph_supervisor.run.night import Night
-from ralph_supervisor.run.site import Site
+from ralph_supervisor.run.sites.site import Site
 from ralph_supervisor.run.start.recovery import judge_interrupted
 from ralph_supervisor.store.registry import register
 from ralph_supervisor.text import duration, one_line

@@ -17,9 +17,9 @@ from ralph_supervisor.plans.queries import assignable, summarize
 from ralph_supervisor.processes.guardian import guarded
 from ralph_supervisor.project import Project, find_layout, locate
 from ralph_supervisor.rails.breaker import Open
-from ralph_supervisor.run.checker import wanted_checks
 from ralph_supervisor.run.notices.notifier import Notifier
-from ralph_supervisor.run.papers import Papers
+from ralph_supervisor.run.sites.checker import wanted_checks
+from ralph_supervisor.run.sites.papers import Papers
 from ralph_supervisor.run.start.setup import caps_for, read_setup, require_work
 from ralph_supervisor.sandbox import runtime as sandbox
 from ralph_supervisor.settings.load import load

@@ -9,10 +9,10 @@ from ralph_supervisor.plans.model import Mark, Plan
 from ralph_supervisor.project import Layout
 from ralph_supervisor.rails.ending import End
 from ralph_supervisor.rails.verdict import Tally
-from ralph_supervisor.run.lanes import add_worktree, layout_in
 from ralph_supervisor.run.night import Night
-from ralph_supervisor.run.papers import Papers
-from ralph_supervisor.run.site import Site
+from ralph_supervisor.run.sites.lanes import add_worktree, layout_in
+from ralph_supervisor.run.sites.papers import Papers
+from ralph_supervisor.run.sites.site import Site
 from ralph_supervisor.run.start.setup import require_work
 from ralph_supervisor.store.records import Bookmark, Run, TaskRecord, Working
 from ralph_supervisor.workspace.git.command import succeeds

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from ralph_supervisor.agents.events import Request
 from ralph_supervisor.plans.queries import assignable, summarize
 from ralph_supervisor.project import Project
-from ralph_supervisor.run.checker import wanted_checks
-from ralph_supervisor.run.papers import Papers
+from ralph_supervisor.run.sites.checker import wanted_checks
+from ralph_supervisor.run.sites.papers import Papers
 from ralph_supervisor.run.start.setup import read_setup, require_work
-from ralph_supervisor.run.task import prompt
-from ralph_supervisor.run.task.briefing import file_names
+from ralph_supervisor.run.turn import prompt
+from ralph_supervisor.run.turn.briefing import file_names
 from ralph_supervisor.settings.describe import rows
 from ralph_supervisor.text import plain
 

@@ -10,10 +10,10 @@ from ralph_supervisor.agents.call import replay
 from ralph_supervisor.agents.events import Outcome, Request
 from ralph_supervisor.files import write_text
 from ralph_supervisor.project import Project
-from ralph_supervisor.run.calling import account
 from ralph_supervisor.run.night import Night
-from ralph_supervisor.run.task.briefing import follow_session
-from ralph_supervisor.run.task.turn import conclude
+from ralph_supervisor.run.turn.briefing import follow_session
+from ralph_supervisor.run.turn.calling import account
+from ralph_supervisor.run.turn.steps import conclude
 from ralph_supervisor.store.database import Store
 from ralph_supervisor.store.records import Run, TaskRecord
 

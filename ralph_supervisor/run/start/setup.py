@@ -14,7 +14,7 @@ from ralph_supervisor.errors import RalphError
 from ralph_supervisor.plans.queries import TEMPLATE_MARK, is_template
 from ralph_supervisor.project import Layout, Project, find_layout
 from ralph_supervisor.rails.permit import Caps
-from ralph_supervisor.run.papers import Papers
+from ralph_supervisor.run.sites.papers import Papers
 from ralph_supervisor.sandbox.runtime import Sandbox
 from ralph_supervisor.settings.load import Loaded, load
 from ralph_supervisor.settings.table import Settings

@@ -9,11 +9,11 @@ from ralph_supervisor.agents.events import Failed, Outcome, Request, SessionLost
 from ralph_supervisor.plans.queries import find, summarize
 from ralph_supervisor.rails import session
 from ralph_supervisor.rails.session import Session
-from ralph_supervisor.run.calling import budget
 from ralph_supervisor.run.night import Night
-from ralph_supervisor.run.papers import Papers
-from ralph_supervisor.run.site import Site
-from ralph_supervisor.run.task import prompt
+from ralph_supervisor.run.sites.papers import Papers
+from ralph_supervisor.run.sites.site import Site
+from ralph_supervisor.run.turn import prompt
+from ralph_supervisor.run.turn.calling import budget
 from ralph_supervisor.store.records import Parked, TaskRecord
 from ralph_supervisor.text import listed
 

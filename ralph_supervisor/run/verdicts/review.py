@@ -11,11 +11,11 @@ from ralph_supervisor.agents.events import Finished, Request
 from ralph_supervisor.plans.model import Task
 from ralph_supervisor.plans.queries import find
 from ralph_supervisor.rails.verdict import REVIEW_ROUNDS, Accept, Reject, Verdict, within_limits
-from ralph_supervisor.run.calling import book, budget, place, was_cut_short
 from ralph_supervisor.run.night import Night
-from ralph_supervisor.run.site import Site
-from ralph_supervisor.run.task.prompt import compose_review
-from ralph_supervisor.run.waiting import admission
+from ralph_supervisor.run.sites.site import Site
+from ralph_supervisor.run.turn.calling import book, budget, place, was_cut_short
+from ralph_supervisor.run.turn.prompt import compose_review
+from ralph_supervisor.run.turn.waiting import admission
 from ralph_supervisor.store.records import TaskRecord
 from ralph_supervisor.text import one_line
 

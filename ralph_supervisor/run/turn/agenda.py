@@ -10,9 +10,9 @@ from ralph_supervisor.rails import breaker, exit_gate
 from ralph_supervisor.rails.ending import End, Reason
 from ralph_supervisor.rails.verdict import BLOCKED, Park, reject
 from ralph_supervisor.run.night import Night
-from ralph_supervisor.run.site import Site
-from ralph_supervisor.run.task.parking import SKIPPED, enter_parked, park
-from ralph_supervisor.run.task.prompt import TITLES, failures
+from ralph_supervisor.run.sites.site import Site
+from ralph_supervisor.run.turn.prompt import TITLES, failures
+from ralph_supervisor.run.verdicts.parking import SKIPPED, enter_parked, park
 from ralph_supervisor.store.records import Kind, Parked, TaskRecord, Working
 from ralph_supervisor.text import counted, listed
 

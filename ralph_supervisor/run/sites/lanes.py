@@ -8,8 +8,8 @@ from ralph_supervisor.errors import RalphError
 from ralph_supervisor.plans.queries import summarize
 from ralph_supervisor.project import Layout
 from ralph_supervisor.run.night import Night
-from ralph_supervisor.run.papers import Papers
-from ralph_supervisor.run.site import Site
+from ralph_supervisor.run.sites.papers import Papers
+from ralph_supervisor.run.sites.site import Site
 from ralph_supervisor.text import one_line
 from ralph_supervisor.workspace.parallel import worktrees
 from ralph_supervisor.workspace.tree import Workspace

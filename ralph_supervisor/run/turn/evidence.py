@@ -13,9 +13,9 @@ from ralph_supervisor.plans.model import Mark, Plan, Task
 from ralph_supervisor.plans.queries import descendants, dropped, find, newly_ticked
 from ralph_supervisor.rails.claim import Claim, read_claim
 from ralph_supervisor.rails.verdict import CarryOn, Doubt, Facts, Park, within_limits
-from ralph_supervisor.run.calling import was_cut_short
 from ralph_supervisor.run.night import Night
-from ralph_supervisor.run.site import Site
+from ralph_supervisor.run.sites.site import Site
+from ralph_supervisor.run.turn.calling import was_cut_short
 from ralph_supervisor.store.records import Parked, TaskRecord
 from ralph_supervisor.text import listed
 from ralph_supervisor.workspace.model import Span

@@ -4,8 +4,8 @@ import re
 
 from ralph_supervisor.plans.model import Task
 from ralph_supervisor.rails.verdict import Accept, Question, Verdict
-from ralph_supervisor.run.task.evidence import Evidence
-from ralph_supervisor.run.task.prompt import failures
+from ralph_supervisor.run.turn.evidence import Evidence
+from ralph_supervisor.run.turn.prompt import failures
 from ralph_supervisor.store.records import TaskRecord
 from ralph_supervisor.text import listed
 

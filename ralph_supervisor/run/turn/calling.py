@@ -15,9 +15,9 @@ from ralph_supervisor.control.protocol import Context
 from ralph_supervisor.rails import quota
 from ralph_supervisor.rails.backoff import after_failure
 from ralph_supervisor.rails.ending import End, Reason
-from ralph_supervisor.run.log_files import log_path, prune_logs
+from ralph_supervisor.run.books.log_files import log_path, prune_logs
 from ralph_supervisor.run.night import Night
-from ralph_supervisor.run.site import Site
+from ralph_supervisor.run.sites.site import Site
 from ralph_supervisor.store.records import CallRecord, Run, Running, TaskRecord
 from ralph_supervisor.text import duration
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from ralph_supervisor.checks.model import CheckResult
 from ralph_supervisor.rails.session import Session
-from ralph_supervisor.run.checker import Checker
-from ralph_supervisor.run.papers import Papers
+from ralph_supervisor.run.sites.checker import Checker
+from ralph_supervisor.run.sites.papers import Papers
 from ralph_supervisor.store.records import Bookmark, TaskRecord
 from ralph_supervisor.workspace.model import Snapshot
 from ralph_supervisor.workspace.tree import Workspace

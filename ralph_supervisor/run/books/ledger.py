@@ -6,7 +6,7 @@ from collections.abc import Callable
 from ralph_supervisor.plans.model import Plan
 from ralph_supervisor.plans.queries import summarize
 from ralph_supervisor.run.clock import Clock
-from ralph_supervisor.run.site import Site
+from ralph_supervisor.run.sites.site import Site
 from ralph_supervisor.store.database import Store
 from ralph_supervisor.store.records import CallRecord, Kind, Memory, Parked, Run, TaskRecord
 

@@ -10,18 +10,18 @@ from ralph_supervisor.checks.failures import fingerprint
 from ralph_supervisor.plans.model import Mark
 from ralph_supervisor.rails import breaker
 from ralph_supervisor.rails.verdict import Accept, CarryOn, Park, Question, Reject, Verdict, decide
-from ralph_supervisor.run.calling import book, place, was_cut_short
-from ralph_supervisor.run.disk_room import require_room
+from ralph_supervisor.run.books.disk_room import require_room
 from ralph_supervisor.run.night import Night
-from ralph_supervisor.run.site import Site
-from ralph_supervisor.run.task import feedback
-from ralph_supervisor.run.task.accepting import accept, judge_other_ticks
-from ralph_supervisor.run.task.briefing import follow_session, request_for
-from ralph_supervisor.run.task.evidence import Evidence, facts_of, gather
-from ralph_supervisor.run.task.landing import land, share_plan_edits
-from ralph_supervisor.run.task.parking import SKIPPED, park
-from ralph_supervisor.run.task.review import review
-from ralph_supervisor.run.waiting import clearance
+from ralph_supervisor.run.sites.site import Site
+from ralph_supervisor.run.turn.briefing import follow_session, request_for
+from ralph_supervisor.run.turn.calling import book, place, was_cut_short
+from ralph_supervisor.run.turn.evidence import Evidence, facts_of, gather
+from ralph_supervisor.run.turn.waiting import clearance
+from ralph_supervisor.run.verdicts import feedback
+from ralph_supervisor.run.verdicts.accepting import accept, judge_other_ticks
+from ralph_supervisor.run.verdicts.landing import land, share_plan_edits
+from ralph_supervisor.run.verdicts.parking import SKIPPED, park
+from ralph_supervisor.run.verdicts.review import review
 from ralph_supervisor.store.records import (
     Accepted,
     Assignment,

@@ -6,9 +6,9 @@ from ralph_supervisor.plans.model import Mark, Plan
 from ralph_supervisor.plans.queries import with_descendants
 from ralph_supervisor.rails.verdict import Accept, Reject, Verdict, within_limits
 from ralph_supervisor.run.night import Night
-from ralph_supervisor.run.site import Site
-from ralph_supervisor.run.task.accepting import accept, subject
-from ralph_supervisor.run.task.prompt import failures
+from ralph_supervisor.run.sites.site import Site
+from ralph_supervisor.run.turn.prompt import failures
+from ralph_supervisor.run.verdicts.accepting import accept, subject
 from ralph_supervisor.store.records import TaskRecord
 from ralph_supervisor.text import listed
 from ralph_supervisor.workspace.parallel import worktrees

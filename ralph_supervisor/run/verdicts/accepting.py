@@ -6,11 +6,11 @@ from ralph_supervisor.plans.model import Mark, Task
 from ralph_supervisor.plans.queries import descendants, find, with_descendants
 from ralph_supervisor.rails.verdict import MAX_OTHER_TICKS, Accept, CarryOn, Tally, Verdict
 from ralph_supervisor.run.night import Night
-from ralph_supervisor.run.site import Site
-from ralph_supervisor.run.task.evidence import Evidence
-from ralph_supervisor.run.task.feedback import browser_flags
-from ralph_supervisor.run.task.prompt import failures
-from ralph_supervisor.run.task.review import review
+from ralph_supervisor.run.sites.site import Site
+from ralph_supervisor.run.turn.evidence import Evidence
+from ralph_supervisor.run.turn.prompt import failures
+from ralph_supervisor.run.verdicts.feedback import browser_flags
+from ralph_supervisor.run.verdicts.review import review
 from ralph_supervisor.store import records
 from ralph_supervisor.store.records import Accepted, TaskRecord
 from ralph_supervisor.text import listed, one_line

@@ -4,8 +4,8 @@ from asyncio import to_thread
 
 from ralph_supervisor.plans.model import Mark
 from ralph_supervisor.run.night import Night
-from ralph_supervisor.run.site import Site
-from ralph_supervisor.run.task.accepting import accept, commit
+from ralph_supervisor.run.sites.site import Site
+from ralph_supervisor.run.verdicts.accepting import accept, commit
 from ralph_supervisor.store.records import Parked, TaskRecord
 from ralph_supervisor.text import listed, one_line
 from ralph_supervisor.workspace.model import SetAside

@@ -1,1 +1,0 @@
-"""One task's life: assigned, attempted, judged, and accepted or parked."""

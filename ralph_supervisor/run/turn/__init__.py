@@ -1,0 +1,1 @@
+"""One turn of the loop: wait, assign, call, gather the evidence, judge. See `steps`."""

@@ -1,0 +1,1 @@
+"""Carrying out a verdict: reviewing, landing, accepting, sending back and parking."""
