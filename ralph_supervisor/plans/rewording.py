@@ -14,7 +14,8 @@ from ralph_supervisor.plans.model import Mark, Task
 Terms = frozenset[str]
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORDS = re.compile(rf"([{_UNSPACED}]+)|0*([0-9]+)|([^\W\d_{_UNSPACED}]+)")
+# Compiled on first use: its ranges are slow to compile, and `ralph --status` needs none of this.
+_WORDS = rf"([{_UNSPACED}]+)|0*([0-9]+)|([^\W\d_{_UNSPACED}]+)"
 _ENDING = re.compile(r"(?<=...)(?:ation|ing|ies|ed|es|e|s|y)$")
 _FILLER = "a an and are as at be by for from how in into is it its of on or out that the to up with"
 _CHORES = (
@@ -28,7 +29,7 @@ _NEARBY = 3  # candidates on each side; bounds the work for each task
 def terms(text: str) -> Terms:
     """Word stems, numbers and, for scripts written without spaces, pairs of characters."""
     found = []
-    for run, number, word in _WORDS.findall(text.casefold()):
+    for run, number, word in re.findall(_WORDS, text.casefold()):
         if run:
             found += [run[at : at + 2] for at in range(max(1, len(run) - 1))]
         elif number or f" {word} " not in f" {_FILLER} ":
@@ -65,7 +66,7 @@ class _Comparison:
         # What many titles share ("Price dish ... on the menu") says little about any one.
         titles = {task.title for task in old}
         uses = Counter(term for title in titles for term in self._terms[title])
-        chores = terms(_CHORES)
+        self._chores = chores = terms(_CHORES)
         self._weights = {
             term: (_CHORE_WEIGHT if term in chores else 1) / max(1, uses[term])
             for each in self._terms.values()
@@ -104,6 +105,8 @@ class _Comparison:
         gist = then & self._telling or then
         if gist.isdisjoint(now) or (old.mark == Mark.DONE and new.mark != Mark.DONE):
             return 0
+        if self._swaps_a_word(then, now):
+            return 0
         shared = self._weight(then & now)
         kept, familiar = shared / self._weight(then), shared / self._weight(now)
         alike = (
@@ -115,6 +118,13 @@ class _Comparison:
         # Of the parts of a split task, one that is ticked carries the work done on it.
         bonus = 0.1 * in_place + 0.2 * (after in parts and new.mark == Mark.DONE)
         return kept + familiar / 4 + bonus if alike else 0
+
+    def _swaps_a_word(self, then: Terms, now: Terms) -> bool:
+        """As "login page" to "logout page" does. A typo or an abbreviation is the same word."""
+        if len(then - now) != 1 or len(now - then) != 1 or (then ^ now) & self._chores:
+            return False
+        short, long = sorted(then ^ now, key=len)
+        return short.isdigit() or short[0] != long[0] or not Counter(short) <= Counter(long)
 
     def _covered(self, then: Terms, parts: list[int]) -> float:
         now = Terms().union(*(self._terms[self._new[part].title] for part in parts))
