@@ -42,7 +42,7 @@ def import_document(
     if layout.plan.exists():
         PlanFile(layout.plan, optional).read()  # Refuse a broken one before paying for a call.
     say(f"Read {path}.")
-    tasks, branch = tasks_in(document, optional)
+    tasks, branch = tasks_in(document, optional, say)
     tasks = tasks or proposed_tasks(document, inside, loaded, say)
     blueprint = scaffold.Blueprint(root.name, layout, detect(root), branch)
     with Changes(root) if inside else scaffold.new_project(root, blueprint) as changes:
@@ -57,13 +57,16 @@ def import_document(
 
 
 def tasks_in(
-    document: Document, optional_sections: Sequence[str], numbered: bool = False
+    document: Document,
+    optional_sections: Sequence[str],
+    say: Callable[[str], None],
+    numbered: bool = False,
 ) -> tuple[Sequence[Task], str]:
     """The tasks that the document lists, and the branch that it names."""
     if document.path.suffix.lower() in structured.SUFFIXES:
         plan = structured.structured_plan(document)
         return plan.tasks, plan.branch
-    return listed_tasks(document.text, optional_sections, numbered), ""
+    return listed_tasks(document.text, optional_sections, say, numbered), ""
 
 
 def _project_around(folder: Path) -> Path | None:

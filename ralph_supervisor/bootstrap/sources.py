@@ -51,7 +51,7 @@ def find_document(root: Path) -> Path | None:
 
 def fetch(root: Path, source: str, query: Query, say: Callable[[str], None]) -> Fetched:
     if source == "prd":
-        return _from_document(query.document or find_document(root), query)
+        return _from_document(query.document or find_document(root), query, say)
     asked = query.limit and query.limit + 1  # One more tells whether any are left out.
     tasks = (
         beads_tasks(root, asked) if source == "beads" else github_tasks(root, asked, query.label)
@@ -62,12 +62,12 @@ def fetch(root: Path, source: str, query: Query, say: Callable[[str], None]) -> 
     return Batch(name, tasks[: query.limit or None], unique_titles=True), None
 
 
-def _from_document(path: Path | None, query: Query) -> Fetched:
+def _from_document(path: Path | None, query: Query, say: Callable[[str], None]) -> Fetched:
     if not path or not path.exists():
         problem = f"{path}: does not exist" if path else "Found no requirements document"
         raise MissingDocument(f"{problem}. Name one with --prd FILE.")
     document = read_document(path)
-    tasks, _ = tasks_in(document, query.optional_sections, numbered=True)
+    tasks, _ = tasks_in(document, query.optional_sections, say, numbered=True)
     if not tasks:
         raise RalphError(f"{path}: lists no tasks. Give it to `ralph-import`, which asks Claude.")
     return Batch(path.name, tasks), document

@@ -10,18 +10,14 @@ from msgspec.structs import asdict
 
 from ralph_supervisor.cli.command import Command
 from ralph_supervisor.plans import queries
+from ralph_supervisor.plans.checklist.boxes import SIGNS
 from ralph_supervisor.plans.file import PlanFile
 from ralph_supervisor.plans.model import Mark, Plan, Task
 from ralph_supervisor.project import find_root, layout_at
 from ralph_supervisor.settings.load import load
 from ralph_supervisor.text import counted, listed, one_line, plain
 
-_LOOKS = {
-    Mark.OPEN: ("[ ]", None),
-    Mark.DONE: ("[x]", "green"),
-    Mark.BLOCKED: ("[!]", "red"),
-    Mark.CANCELLED: ("[-]", "bright_black"),
-}
+_COLOURS = {Mark.DONE: "green", Mark.BLOCKED: "red", Mark.CANCELLED: "bright_black"}
 
 
 @click.command(cls=Command)
@@ -70,8 +66,8 @@ def _listing(plan: Plan) -> Iterator[str]:
 
 
 def _entry(task: Task, margin: str, undone: dict[str, str]) -> Iterator[str]:
-    box, colour = _LOOKS[task.mark]
-    yield f"{margin}{click.style(box, fg=colour)} {one_line(task.name)}"
+    box = click.style(f"[{SIGNS[task.mark]}]", fg=_COLOURS.get(task.mark))
+    yield f"{margin}{box} {one_line(task.name)}"
     waits_for = [undone[key] for key in task.depends_on if key in undone]
     if waits_for and task.mark != Mark.DONE:
         yield click.style(f"{margin}    waits for {listed(waits_for)}", dim=True)

@@ -40,10 +40,15 @@ def enable_options(command: Callable[..., None]) -> Callable[..., None]:
     options = (
         click.option("--prd", "document", type=Path, metavar="FILE", help="The document to read."),
         click.option(
-            "--label", default="ralph-task", show_default=True, help="Of the GitHub issues to take."
+            "--label",
+            metavar="LABEL",
+            default="ralph-task",
+            show_default=True,
+            help="Of the GitHub issues to take.",
         ),
         click.option(
             "--limit",
+            metavar="N",
             type=click.IntRange(0),
             default=50,
             show_default=True,

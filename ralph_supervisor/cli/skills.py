@@ -7,8 +7,14 @@ from ralph_supervisor.cli.setting_up import tell
 
 
 @click.command(cls=Command)
-@click.argument("action", type=click.Choice(["install"]))
-@click.option("--tool", type=click.Choice(["claude", "amp"]), default="claude", show_default=True)
+@click.argument("action", metavar="install", type=click.Choice(["install"]))
+@click.option(
+    "--tool",
+    type=click.Choice(["claude", "amp"]),
+    default="claude",
+    show_default=True,
+    help="The agent that gets them.",
+)
 def main(action: str, tool: str) -> None:
     """Install the skills /prd (write a requirements document) and /ralph (make it a plan)."""
     from ralph_supervisor.bootstrap.install_skills import install_skills, skills_folder

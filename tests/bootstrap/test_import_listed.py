@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from ralph_supervisor.bootstrap.changes import Changes
 from ralph_supervisor.bootstrap.importing.adding import Batch, add_tasks
+from ralph_supervisor.bootstrap.importing.listed import listed_tasks
 from ralph_supervisor.plans.model import Mark, Task
 from tests.bootstrap.helpers import (
     PLAN,
@@ -169,12 +170,42 @@ def test_sub_boxes_become_the_steps_of_a_story(tmp_path):
         "US-001: Cups\nexact\nUS-001: Oven ✅\n\n- US-001: must come first\n",
         "☐ Cups\n  exact\n☒ Oven\n",
         "[ ] Cups\n  exact\n[x] Oven\n",
+        "- [] Cups\n  exact\n- [x]Oven\n",
+        "- [ ]* Cups\n  exact\n- [x]* Oven\n",
+        "- ID: US-001\n- Title: Cups\n- exact\n\n- **ID:** US-002\n- **Title:** Oven ✅\n",
+        "## US-001: Cups\n- [x] quick\n- [~] exact\n## US-002: Oven\n- [x] hot\n- [-] cold\n",
+        "## US-001: Cups\n- [x] quick\n- [!] exact\n## US-002: Oven\n- [X] hot\n",
+        "## Task 1: Cups\n- [ ] **Step 1: exact**\n## Last task: Oven\n- [x] **Step 1: heat**\n",
+        "## Cups\nexact\n### Acceptance Criteria\n- [ ] a\n## Oven\nAcceptance:\n- [x] b\n",
+        "## Story 1: A\n- [ ] T001 [US1] Cups\n  exact\n- [x] T002 Oven\n## Order\n- US1: first\n",
     ],
 )
 def test_tasks_are_found_however_they_are_laid_out(tmp_path, text):
     cups, oven = tasks(imported(tmp_path, "notes.txt", text))
     assert cups.title.endswith("Cups") and "exact" in cups.detail and "Oven" in oven.title
     assert (cups.mark, oven.mark) == ("open", "done")
+
+
+def test_boxes_that_are_left_out_are_named(tmp_path):
+    said = run("import_document", "a.md", at=write(tmp_path, {"a.md": STORIES})).output
+    assert "Left out the boxes under Open Questions: Metric cups?" in said
+
+
+def test_prose_with_only_its_acceptance_criteria_in_boxes_lists_no_tasks():
+    text = "# Login\n## Needs\nSessions and resets.\n## Acceptance Criteria\n- [ ] Fast\n"
+    assert listed_tasks(text, (), print, numbered=False) == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "## Set up\n- [ ] Step 1: Cups\n- [ ] Step 2: Oven\n",
+        "## Phase 1\n- [ ] Cups\n\nAcceptance criteria:\n- [ ] Oven\n",
+        "# Pantry\n## Acceptance Criteria\n- [ ] Cups\n## Tasks\n- [ ] Oven\n",
+    ],
+)
+def test_a_heading_over_tasks_is_no_task(tmp_path, text):
+    assert [task.title[-4:] for task in tasks(imported(tmp_path, "a.md", text))] == ["Cups", "Oven"]
 
 
 def test_no_task_of_a_long_list_is_dropped(tmp_path):
@@ -220,10 +251,11 @@ phases:
   - features:
       - {name: Search, user_stories: [Find by name]}
       - {name: Export, status: completed}
+      - {name: Fax, status: cancelled}
 """
     assert marks(imported(tmp_path, "plan.yml", text)) == [
         *(("1.1 Größe", "done"), ("1.10 Oven", "open"), ("Plain words", "open")),
-        *(("Find by name", "open"), ("Export", "done")),
+        *(("Find by name", "open"), ("Export", "done"), ("Fax", "cancelled")),
     ]
 
 

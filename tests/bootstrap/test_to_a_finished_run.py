@@ -184,8 +184,10 @@ def test_a_prd_project_runs_as_it_is_and_its_next_feature_through_the_forwarder(
 
     write(night.root, {plan: prd("ralph/halves", HALVE), f"{place}progress.txt": "A lesson."})
     command(night, "ralph-enable --non-interactive --forward")
-    settings = json.loads(command(night, f"./{place}ralph.sh config --json"))["settings"]
-    assert str(settings["MAX_ITERATIONS"]["value"]) == "10"
+    for ralphrc, cap in (("", 10), ("MAX_ITERATIONS=30\n", 30)):
+        write(night.root, {".ralphrc": ralphrc})
+        settings = json.loads(command(night, f"./{place}ralph.sh config --json"))["settings"]
+        assert settings["MAX_ITERATIONS"]["value"] == cap
     finish(night, plan, f"./{place}ralph.sh --tool claude 20", [HALVE])
     assert git(night.root, "branch", "--show-current") == "ralph/halves\n"
     (archive,) = night.root.glob(f"{place}archive/*-measures")

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from textwrap import indent
 
-from ralph_supervisor.plans.model import Mark, Task
+from ralph_supervisor.plans.checklist.boxes import SIGNS
+from ralph_supervisor.plans.model import Task
 
-_SIGNS = {Mark.OPEN: " ", Mark.DONE: "x", Mark.BLOCKED: "!", Mark.CANCELLED: "-"}
 _STRUCTURE = re.compile(r"(?im)<!--|^(?:[^\w\n]|[\d_])*?(?:\[.\]|#|```|~~~|--|==|verify)")
 
 
@@ -20,7 +20,7 @@ def checklist_text(tasks: Sequence[Task], source: str, optional_heading: str) ->
             heading = wanted
             lines += [*([""] if lines[-1] else []), f"## {_inline(heading) or 'More tasks'}", ""]
         depths[task.key] = depth = depths.get(task.parent, -1) + 1
-        lines.append(indent(f"- [{_SIGNS[task.mark]}] {_inline(task.name)}", "  " * depth))
+        lines.append(indent(f"- [{SIGNS[task.mark]}] {title_in_checklist(task)}", "  " * depth))
         lines += (indent(part, "  " * (depth + 1)) for part in _under_the_box(task))
     return "\n".join(lines) + "\n"
 

@@ -7,16 +7,16 @@ from textwrap import dedent
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ralph_supervisor.plans.checklist import boxes as checklist
-from ralph_supervisor.plans.checklist.outline import outline_of
+from ralph_supervisor.plans.checklist.boxes import verify_command
 from ralph_supervisor.plans.model import Task, all_of
 
-BOX = re.compile(r"(?m)^([ \t]*(?:[-*+]|\d{1,9}[.)])[ \t]+)\[([ xX])\][ \t]+")
+BOX = re.compile(r"(?m)^([ \t]*(?:[-*+]|\d{1,9}[.)])[ \t]+)\[([xX_\W])\][ \t]+")
+_STATES = {"x": "(done) ", "!": "(blocked) ", "-": "(cancelled) "}
 _BULLET = re.compile(r"\s*(?:[-*+]|\d{1,9}[.)])\s+")
-_CRITERIA_LABEL = re.compile(
+CRITERIA_LABEL = re.compile(
     r"[\W_]*(?:acceptance(?: criteria)?|akzeptanzkriterien|critères d.acceptation"
     r"|criterios de aceptación|critérios de aceitação|критерии при[её]мки"
-    r"|验收标准|驗收標準|受け入れ(?:基準|条件)|인수 (?:기준|조건))[\W_]*",
+    r"|kryteria akceptacji|验收标准|驗收標準|受け入れ(?:基準|条件)|인수 (?:기준|조건))[\W_]*",
     re.IGNORECASE,
 )
 
@@ -32,13 +32,14 @@ def with_body(task: Task, lines: Iterable[Line]) -> Task:
     commands: list[str] = []
     listing = False
     for line in lines:
+        bullet = _BULLET.match(line.text)
         if line.literal:
             detail.append(line.text)
-        elif command := _verify_command(line.text):
+        elif command := verify_command(line.text[bullet.end() if bullet else 0 :].strip()):
             commands.append(command)
-        elif _CRITERIA_LABEL.fullmatch(line.text):
+        elif CRITERIA_LABEL.fullmatch(line.text):
             listing = True
-        elif listing and (bullet := _BULLET.match(line.text)):
+        elif listing and bullet:
             criteria.append([unboxed(line.text)[bullet.end() :]])
         elif listing and criteria and re.match(r"\s+\w|[a-z]", line.text):  # a wrapped line
             criteria[-1].append(line.text.strip())
@@ -53,12 +54,4 @@ def with_body(task: Task, lines: Iterable[Line]) -> Task:
 
 def unboxed(text: str) -> str:
     """A step or criterion is no task, but the agent should know if it is done."""
-    return BOX.sub(lambda box: box[1] + "(done) " * (box[2] != " "), text)
-
-
-def _verify_command(line: str) -> str:
-    """What this line would mean under a box of a plan."""
-    if "verify" not in line.lower():
-        return ""
-    plan = f"- [ ] task\n  {line}\n"
-    return checklist.parse(plan, outline_of(plan, frozenset())).tasks[0].verify
+    return BOX.sub(lambda box: box[1] + _STATES.get(box[2].lower(), ""), text)

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from markdown_it import MarkdownIt
 
@@ -11,22 +11,35 @@ from ralph_supervisor.bootstrap.importing.sections import find_sections
 from ralph_supervisor.plans.checklist import boxes as checklist
 from ralph_supervisor.plans.checklist.outline import Outline, heading_name, outline_of
 from ralph_supervisor.plans.model import Task
+from ralph_supervisor.text import listed
 
 # Word, PDF and plain text have other ways to draw a bullet or a box.
 _DRAWN_BULLET = re.compile(r"^(\s*+)[•◦▪●○‣\uf0b7\uf0a7]\s*")
 _DRAWN_BOX = re.compile(
     r"(\s*+)(?:[-*+|]\s*|\d+[.)]\s+)?(?:([☐□☑☒])\ufe0f?|\[([ xX])\]\s)[\s|]*(\S.*)"
 )
+# "- [] a", "- [ ]a", and the "- [ ]* a" of Kiro.
+_MISTYPED_BOX = re.compile(r"^(\s*+[-*+])\s*(?:\[\](?=\s)|\[([ xX])\](?:\*(?=\s)|(?=[\w*`])))")
+# A story as a list of fields: "- ID: US-001", and its title on the next line.
+_ID_FIELD = re.compile(
+    r"(?m)^[-* ]*ID[*: ]+(US-\d+)[* ]*\n[-* ]*(?:Title|Titel|Titre|Título|Tytuł|标题)\**[:：][* ]*"
+)
 _FENCE = re.compile(r"\s*+(`{3,}+)\s*+([^`]*)")
 _NUMBERED = re.compile(r"^(\d{1,9}[.)]\s+)(?!\s|\[.\]\s)")
 # Except in a plain checklist, boxes under these headings are about the document as a whole.
-_NOT_WORK = re.compile(r"open questions|success (metrics|criteria)|self.review|non.goals", re.I)
+_NOT_WORK = re.compile(
+    r"open questions|success metrics|(success|acceptance) criteria|definition of done"
+    r"|self.review|non.goals",
+    re.IGNORECASE,
+)
 
 
-def listed_tasks(text: str, optional_sections: Iterable[str], numbered: bool = False) -> list[Task]:
+def listed_tasks(
+    text: str, optional_sections: Iterable[str], say: Callable[[str], None], numbered: bool
+) -> list[Task]:
     """In the document's order. `numbered` also takes numbered items, unless there are stories."""
     optional = frozenset(map(heading_name, optional_sections))
-    lines = _lines(_with_nested_fences_mended(text))
+    lines = _lines(_ID_FIELD.sub(r"\n\1: ", _with_nested_fences_mended(text)))
     sections, repeats = find_sections(lines, _outline(lines, optional))
     taken = {number for section in sections for number in section.lines} | repeats
     rest = [Line("") if number in taken else line for number, line in enumerate(lines)]
@@ -36,8 +49,12 @@ def listed_tasks(text: str, optional_sections: Iterable[str], numbered: bool = F
         ]
     boxes = list(_boxes(rest, optional))
     work = [box for box in boxes if not _NOT_WORK.search(box.heading)]
-    boxes = boxes if work and not sections else work
-    return sorted([*boxes, *(section.task for section in sections)], key=lambda task: int(task.key))
+    if not sections:
+        return boxes if work or numbered else []
+    if others := [box for box in boxes if _NOT_WORK.search(box.heading)]:
+        headings = listed(list(dict.fromkeys(box.heading for box in others)))
+        say(f"Left out the boxes under {headings}: {listed([box.title for box in others])}")
+    return sorted([*work, *(section.task for section in sections)], key=lambda task: int(task.key))
 
 
 def _with_nested_fences_mended(text: str) -> str:
@@ -74,6 +91,7 @@ def _lines(text: str) -> list[Line]:
 
 def _as_markdown(line: str) -> str:
     line = _DRAWN_BULLET.sub(r"\1- ", line)
+    line = _MISTYPED_BOX.sub(lambda box: f"{box[1]} [{box[2] or ' '}] ", line)
     if not (box := _DRAWN_BOX.match(line)):
         return line
     return f"{box[1]}- [{' ' if (box[2] or box[3]) in '☐□ ' else 'x'}] {box[4].rstrip(' |')}"

@@ -7,11 +7,12 @@ from functools import cache
 from typing import Any
 
 import yaml
+from msgspec.structs import replace
 
 from ralph_supervisor.bootstrap.importing.documents import Document
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.files import MAX_TEXT_BYTES
-from ralph_supervisor.plans.model import Plan
+from ralph_supervisor.plans.model import Mark, Plan
 from ralph_supervisor.plans.prd import stories
 from ralph_supervisor.text import one_line
 
@@ -19,6 +20,7 @@ SUFFIXES = (".json", ".yaml", ".yml")
 _TASK_LISTS = {"userstories", "stories", "tasks", "todo", "todos", "issues", "backlog"}
 _TITLES = ("title", "name", "task", "story", "summary", "description")
 _DONE_FLAGS = ("complete", "completed", "done", "checked")
+_DROPPED = ("cancelled", "canceled", "wontfix")
 # The fields that a plan's story has, by how they read without case and punctuation.
 _STORY_FIELDS = {
     "acceptancecriteria": "acceptanceCriteria",
@@ -38,7 +40,10 @@ def structured_plan(document: Document) -> Plan:
         raise RalphError(
             f"{document.path}: nests too deeply, or in a circle. Flatten it."
         ) from None
-    return stories.parse(text, document.path)
+    plan = stories.parse(text, document.path)
+    cancelled = {str(at) for at, story in enumerate(found) if stories.status_of(story) in _DROPPED}
+    tasks = (replace(t, mark=Mark.CANCELLED) if t.key in cancelled else t for t in plan.tasks)
+    return replace(plan, tasks=tuple(tasks))
 
 
 def _json(document: Document) -> object:

@@ -9,7 +9,7 @@ from ralph_supervisor.plans.model import Mark, Plan, Task, all_of
 from ralph_supervisor.text import plain
 
 _MARKS = {"x": Mark.DONE, "X": Mark.DONE, "!": Mark.BLOCKED, "-": Mark.CANCELLED}
-_SIGNS = {Mark.OPEN: " ", Mark.DONE: "x", Mark.BLOCKED: "!", Mark.CANCELLED: "-"}
+SIGNS = {Mark.OPEN: " ", Mark.DONE: "x", Mark.BLOCKED: "!", Mark.CANCELLED: "-"}
 # The whole line must be the command: "Verify: `/health` answers 200" is advice, not a command.
 _VERIFY = re.compile(r"[*_]*verify[*_]*\s*[:：][*_]*\s*(?:`([^`]+)`|``([^`].*)``)\.?", re.I)
 _CRITERIA = re.compile(r"[*_]*acceptance(?: criteria)?[*_]*\s*(?:[:：][*_]*|$)(.*)", re.I)
@@ -25,14 +25,19 @@ def with_marks(plan: Plan, outline: Outline, keys: Collection[str], mark: Mark) 
     for task, box in zip(plan.tasks, outline.boxes, strict=True):
         if task.key in keys and task.mark != mark:
             line = lines[box.line]
-            lines[box.line] = line[: box.mark_at] + _SIGNS[mark] + line[box.mark_at + 1 :]
+            lines[box.line] = line[: box.mark_at] + SIGNS[mark] + line[box.mark_at + 1 :]
     return "".join(lines)
+
+
+def verify_command(note: str) -> str:
+    """Empty unless this line, without margin and bullets, gives a command."""
+    match = _VERIFY.fullmatch(note)
+    return (match[1] or match[2]).strip() if match else ""
 
 
 def _task(box: Box, outline: Outline) -> Task:
     heading = outline.headings[box.section]
     under = outline.lines[box.line + 1 : box.end]
-    commands = (match[1] or match[2] for match in map(_VERIFY.fullmatch, box.notes) if match)
     return Task(
         key=str(box.line),
         title=plain(box.title),
@@ -40,7 +45,7 @@ def _task(box: Box, outline: Outline) -> Task:
         required=not heading.optional_level,
         detail=_detail(under) if under else "",
         criteria=_criteria(box.notes),
-        verify=all_of([command.strip() for command in commands]),
+        verify=all_of(list(filter(None, map(verify_command, box.notes)))),
         heading=plain(heading.title),
         section=box.section,
         parent=None if box.parent is None else str(box.parent),
