@@ -44,7 +44,7 @@ _KEYS = {
     **_each("QUEUE_FILE RALPH_LOOP_CMD", _QUEUE),
     **_each("MAX_CONSECUTIVE_TEST_LOOPS MAX_CONSECUTIVE_DONE_SIGNALS", _GATE),
     **_each(
-        "SKIP_PERMISSIONS DANGEROUSLY_SKIP_PERMISSIONS",
+        "PERMISSION_MODE SKIP_PERMISSIONS DANGEROUSLY_SKIP_PERMISSIONS",
         "--dangerously-skip-permissions works on the command line only",
     ),
     "CB_PERMISSION_DENIAL_THRESHOLD": "refused tools never stop a run; the report lists them",

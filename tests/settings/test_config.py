@@ -9,13 +9,12 @@ from click.testing import CliRunner
 
 from ralph_supervisor.cli.config import main
 from ralph_supervisor.errors import RalphError
-from ralph_supervisor.settings import reference
 from ralph_supervisor.settings.load import load
 from ralph_supervisor.settings.table import Settings
+from tests.settings import reference
 
 SAMPLES = Path(__file__).with_name("samples")
 EXPECTED = json.loads((SAMPLES / "expected.json").read_bytes())
-CHECKOUT = Path(__file__).parents[2]
 
 
 @pytest.fixture(autouse=True)
@@ -158,6 +157,7 @@ def test_permission_checks_are_skipped_only_by_the_flag():
         ("max_cost=5", "Did you mean MAX_COST?"),
         ("MODEL=opus", "Did you mean CLAUDE_MODEL?"),
         ("CREATE_PR=true", "CREATE_PR is not supported"),
+        ("PERMISSION_MODE=bypassPermissions", "on the command line only"),
         ("RALPH_SHELL_INIT_FILE=.zshrc", "runs no shell file"),
         ("export ANTHROPIC_BASE_URL=http://localhost", "does not reach the agent"),
     ],
@@ -185,10 +185,9 @@ def test_no_secret_is_shown(arguments):
 
 
 def test_the_example_and_the_reference_page_are_up_to_date():
-    """If not, run `python -m ralph_supervisor.settings.reference`."""
-    page = (CHECKOUT / "docs/reference.md").read_text()
-    assert page == reference.with_table(page)
-    assert (CHECKOUT / ".ralphrc.example").read_text() == reference.example()
+    """If not, run `python -m tests.settings.reference`."""
+    assert reference.PAGE.read_text() == reference.page()
+    assert reference.EXAMPLE.read_text() == reference.example()
 
 
 def test_the_example_uncommented_gives_the_defaults():
