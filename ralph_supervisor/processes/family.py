@@ -4,6 +4,7 @@ import os
 import signal
 import time
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 
 import psutil
@@ -20,9 +21,9 @@ class Family:
     Each call starts a session, and no process can join one, so a session is wholly ours or not.
     """
 
-    def __init__(self, labels: range) -> None:
+    def __init__(self, labels: range, sessions: Iterable[int] = ()) -> None:
         self._labels = labels
-        self._sessions: set[int] = set()
+        self._sessions = set(sessions)
         self._head: int | None = None
 
     def headed_by(self, pid: int) -> None:

@@ -1,5 +1,6 @@
 """Ending a run's processes when the run itself is killed and cannot."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -10,8 +11,13 @@ from ralph_supervisor.processes import labels
 from ralph_supervisor.processes.family import Family
 
 _GRACE_SECONDS = 2.0  # for the agent to take down its sandbox
-# A shell does the waiting, as it is tiny. The pipe ends without a line only if the run has died.
-_WATCH = 'trap "" HUP INT TERM; read -r _ || exec "$@"'
+# A shell does the waiting, as it is tiny. Each line replaces the sessions to end. The pipe ends
+# without "done" only if the run has died.
+_WATCH = """trap "" HUP INT TERM; sessions=
+while read -r line; do [ "$line" = done ] && exit; sessions=$line; done
+exec "$@" $sessions"""
+_pipes: set[int] = set()  # to this process's watchers
+_sessions: set[int] = set()
 
 
 @contextmanager
@@ -31,11 +37,26 @@ def guarded(mark: str, stamp: Path, project_root: Path | None = None) -> Iterato
         stderr=subprocess.DEVNULL,
         start_new_session=True,
     )
+    assert watcher.stdin
+    _pipes.add(watcher.stdin.fileno())
     try:
         with labels.dispenser.drawing_from(run):
             yield
     finally:
-        watcher.communicate(b"\n")
+        _pipes.remove(watcher.stdin.fileno())
+        watcher.communicate(b"done\n")
+
+
+@contextmanager
+def watched(session: int) -> Iterator[None]:
+    """Name a session to the watcher, since macOS hides the labels of protected programs."""
+    _sessions.add(session)
+    _tell_watchers()
+    try:
+        yield
+    finally:
+        _sessions.discard(session)
+        _tell_watchers()
 
 
 def end_marked(mark: str) -> None:
@@ -43,8 +64,14 @@ def end_marked(mark: str) -> None:
     Family(labels.of_mark(mark)).end(_GRACE_SECONDS)
 
 
-def _sweep(first: str, end: str, stamp: str, project_root: str) -> None:
-    Family(range(int(first), int(end))).end(_GRACE_SECONDS)
+def _tell_watchers() -> None:
+    for pipe in _pipes:
+        with suppress(BrokenPipeError):
+            os.write(pipe, f"{' '.join(map(str, _sessions))}\n".encode())
+
+
+def _sweep(first: str, end: str, stamp: str, project_root: str, *sessions: str) -> None:
+    Family(range(int(first), int(end)), map(int, sessions)).end(_GRACE_SECONDS)
     with suppress(OSError):
         Path(stamp).touch()
         if project_root:

@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from ralph_supervisor.processes import labels
 from ralph_supervisor.processes.family import Family
+from ralph_supervisor.processes.guardian import watched
 
 MAX_LINE_BYTES = 16_000_000  # the rest of a longer line is dropped
 INTERRUPT_SECONDS = 2.0  # from SIGINT to SIGTERM
@@ -61,9 +62,10 @@ async def run_process(
             preexec_fn=labels.labeller(label),
         )
         family.headed_by(transport.get_pid())
-        why = await _watch(child, family, timeout, stop)
-        if not child.exited.done():
-            await _interrupt(child, family, transport.get_pid())
+        with watched(transport.get_pid()):
+            why = await _watch(child, family, timeout, stop)
+            if not child.exited.done():
+                await _interrupt(child, family, transport.get_pid())
     finally:
         await asyncio.shield(_clear_away(child, family))
     if child.broke.done():

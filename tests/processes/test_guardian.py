@@ -42,6 +42,16 @@ def test_after_kill_9_everything_ends_and_the_stamp_is_touched(start, sleepers, 
     sleepers.until(lambda: not watcher.is_running() or watcher.status() == psutil.STATUS_ZOMBIE)
 
 
+def test_an_agent_whose_label_cannot_be_read_ends_too(sleepers, tmp_path):
+    call = f"{SETSID} {sleepers.command('command')} & {sleepers.command('agent')}"
+    arguments = [f"{tmp_path}-unlabelled", tmp_path / "stamp", call]
+    with subprocess.Popen([*SUPERVISOR.split(), *arguments]) as run:
+        assert sleepers.alive("agent") and sleepers.alive("command")
+        run.kill()
+    sleepers.until((tmp_path / "stamp").exists)
+    assert not sleepers.alive("agent") and not sleepers.alive("command")
+
+
 def test_the_watcher_of_a_killed_run_spares_the_next_run(start, sleepers, tmp_path):
     first, _ = start("first"), start("second")
     first.kill()
