@@ -7,7 +7,8 @@ from collections.abc import Iterable, Mapping
 MASK = "[masked]"
 MODEL_PREFIXES = ("ANTHROPIC_", "CLAUDE_", "OPENAI_", "CODEX_", "AMP_")  # of variables' names
 _SECRET_NAME = (
-    r"(^|_)(API_?KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL|ACCESS_KEY|PRIVATE_KEY|HEADERS)($|_KEY$)"
+    r"(^|_)(API_?KEY|TOKEN|SECRET|CREDENTIAL|ACCESS_KEY|PRIVATE_KEY|HEADERS)(_KEY|_BEDROCK)?$"
+    r"|PASS(WORD|PHRASE)$"
 )
 # A stored login is in no variable, but an agent can print it.
 _KEY_SHAPE = r"sk-(?:ant|proj)-[\w-]{16,}"
