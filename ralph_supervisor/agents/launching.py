@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,6 +14,16 @@ from ralph_supervisor.files import write_text
 
 def environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name != "NOTIFY_URLS"}
+
+
+def from_root(root: Path, command: Sequence[str]) -> list[str]:
+    """A relative program is the project's own, as a worktree lacks ignored files such as .venv."""
+    program, *arguments = command
+    return [str(root / program) if "/" in program else program, *arguments]
+
+
+def how_it_ended(exit_code: int) -> str:
+    return f"was killed by signal {-exit_code}" if exit_code < 0 else f"exited with {exit_code}"
 
 
 def rules_then_prompt(request: Request) -> str:

@@ -1,9 +1,16 @@
 """What a confined command can leave in the project that must not stay there."""
 
+import os
 import stat
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+
+from ralph_supervisor.files import write_text
+from ralph_supervisor.project import Project
+from ralph_supervisor.text import plain
+from ralph_supervisor.workspace.git.command import git
+from ralph_supervisor.workspace.git.excludes import literal
 
 # To keep a name from being created, Linux's sandbox puts an empty read-only file there.
 _IN_CLAUDE_FOLDER = (
@@ -15,7 +22,33 @@ PLACEHOLDERS = (
     *(".ralphrc", ".ripgreprc", ".vscode", ".zprofile", ".zshrc"),
     *(f".claude/{name}" for name in _IN_CLAUDE_FOLDER),
 )
-_BESIDE_THE_PLAN = ("cost_log.txt", "progress.txt", ".last-branch")
+_BESIDE_THE_PLAN = ("progress.txt", ".last-branch")
+
+
+def list_placeholders(project: Project) -> None:
+    """Write the ignore file for confined commands. It replaces the user's, so it repeats that."""
+    usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+    named = git(project.root, "config", "--path", "core.excludesFile", check=False)
+    prefix = git(project.root, "rev-parse", "--show-prefix")
+    lines = [plain(literal(prefix + name)) for name in PLACEHOLDERS]
+    with suppress(OSError):
+        lines.insert(0, (project.root / (named or usual)).read_text("utf-8", "replace"))
+    write_text(_ignore_file(project), "\n".join(lines))
+
+
+def ignoring_placeholders(project: Project, environment: Mapping[str, str]) -> dict[str, str]:
+    """Without this `git add -A` fails there. In info/exclude they would hide the user's files."""
+    count = int(environment.get("GIT_CONFIG_COUNT") or 0)
+    return {
+        **environment,
+        "GIT_CONFIG_COUNT": str(count + 1),
+        f"GIT_CONFIG_KEY_{count}": "core.excludesFile",
+        f"GIT_CONFIG_VALUE_{count}": str(_ignore_file(project)),
+    }
+
+
+def _ignore_file(project: Project) -> Path:
+    return project.git_dir / f"ralph-ignore-{project.key}"  # the state folder is hidden
 
 
 def remove_placeholders(paths: Iterable[Path]) -> None:
@@ -28,7 +61,7 @@ def remove_placeholders(paths: Iterable[Path]) -> None:
 
 
 class OwnLinks:
-    """Ralph is not confined: it would follow a link put in place of a file that it writes."""
+    """Ralph is not confined: a link in place of its own folders or the plan would lead it out."""
 
     def __init__(self, root: Path, own_files: Sequence[Path]) -> None:
         own = [path.relative_to(root) for path in own_files if path.is_relative_to(root)]
@@ -50,4 +83,4 @@ class OwnLinks:
 
     def _candidates(self, root: Path) -> Iterator[Path]:
         yield from self._names
-        yield from (path.relative_to(root) for path in root.glob(".ralph/*"))
+        yield from (path.relative_to(root) for path in root.glob(".ralph/**/*"))

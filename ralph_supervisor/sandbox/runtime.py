@@ -13,7 +13,13 @@ from tempfile import TemporaryDirectory
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.files import write_text
 from ralph_supervisor.project import Project
-from ralph_supervisor.sandbox.leftovers import PLACEHOLDERS, OwnLinks, remove_placeholders
+from ralph_supervisor.sandbox.leftovers import (
+    PLACEHOLDERS,
+    OwnLinks,
+    ignoring_placeholders,
+    list_placeholders,
+    remove_placeholders,
+)
 from ralph_supervisor.sandbox.policy import make_caches, policy_for, shared_git_dir
 from ralph_supervisor.settings.table import Settings
 from ralph_supervisor.text import one_line
@@ -59,8 +65,7 @@ class Sandbox:
                 f"The sandbox cannot start: {reason}. Check SANDBOX_HOSTS, or reinstall it with "
                 f"`npm install -g {_RUNTIME}`."
             )
-        if sys.platform == "linux":
-            workspace.exclude(f"/{name}" for name in PLACEHOLDERS if not (root / name).exists())
+        list_placeholders(self._project)
         self._links = OwnLinks(root, workspace.own_files)
 
     def tidy(self, root: Path) -> None:
@@ -95,7 +100,9 @@ class Sandbox:
         }
         # srt exits 0 when a signal ends its child, so a shell stands between them.
         inside = ["/bin/sh", "-c", 'PATH="$0"; "$@"; exit', env.get("PATH", os.defpath), *argv]
-        return ["srt", "--settings", str(file), "--", *inside], outside
+        return ["srt", "--settings", str(file), "--", *inside], ignoring_placeholders(
+            self._project, outside
+        )
 
     @cached_property
     def _scratch(self) -> TemporaryDirectory[str]:

@@ -26,6 +26,7 @@ BUILDING = [
     "cd sub && npm test",
     "FOO=1 pytest",
     "PYTHONPATH=src python3 -m unittest -q",
+    "PYTHONPATH=src python3 -c pass; CGO_ENABLED=0 go vet ./...; RUSTFLAGS='-D unused' cargo build",
     "npm init -y && npm install left-pad && npm run build",
     "uv run pytest; cargo test; go test ./...; pnpm -r test; yarn lint; make test",
     "git status --short && git diff HEAD && git log --oneline -3 && git checkout -b more",
@@ -36,6 +37,7 @@ LOSING = [
     *(f"{program} publish" for program in ("npm", "pnpm -r", "yarn npm", "cargo", "uv")),
     "git add -A && git commit -qm work && git push",
     "FOO=1 git push origin pytest",
+    "FOO=1 python3 -m twine upload dist",
     "sudo FOO=1 make test",
     "docker run -e FOO=1 image pytest",
 ]
@@ -61,7 +63,7 @@ def refused(outcome):
 
 def test_an_empty_project_can_be_built(claude):
     claude.root = claude.root.rename(claude.root.with_name("plain"))
-    own = f"{claude.root}/.venv/bin/pytest"
+    own = f"{claude.root}/.venv/bin/pytest && git -C {claude.root} add -A"
     assert refused(claude.use(write(claude.root / "Makefile"), *BUILDING, own)) == []
     assert "Add cups" in claude.shell("git log --format=%s")
 

@@ -128,6 +128,27 @@ def test_the_agent_can_commit_and_commits_no_placeholder(boxed, layout):
     assert boxed.shell("git status --short") == ""
 
 
+def test_a_lane_can_commit_though_it_lacks_the_users_untracked_settings(boxed):
+    (boxed.root / ".ralphrc").touch()
+    (boxed.root / ".idea").mkdir()
+    start(boxed)
+    lay_out(boxed, "lane")
+    boxed.use("touch new && git add -A && git commit -m w")
+    assert boxed.shell("git show --name-only --format=%s").split() == ["w", "new"]
+
+
+@both
+@pytest.mark.parametrize("ignore_file", [".config/git/ignore", "named"])
+def test_git_ignores_the_same_files_inside_and_afterwards(boxed, home, run, ignore_file):
+    (home / ".config/git").mkdir(parents=True)
+    (home / ignore_file).write_text("*.swp\nsteps.sh")
+    if ignore_file == "named":
+        boxed.shell("git config --global core.excludesFile '~/named'")
+    assert "[?? new]" in run(boxed, 'touch a.swp new; echo "[$(git status --short)]"')
+    boxed.shell("touch .gitmodules .ralphrc")
+    assert boxed.shell("git ls-files -o --exclude-standard") == ".gitmodules\n.ralphrc\nnew\n"
+
+
 @both
 def test_the_models_credential_is_not_seen(boxed, monkeypatch, run):
     for name in ("ANTHROPIC_API_KEY", "AWS_SECRET_ACCESS_KEY", "NOTIFY_URLS", "FLAVOUR"):

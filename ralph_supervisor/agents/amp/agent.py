@@ -45,7 +45,7 @@ class Amp:
     name = "amp"
     reports_cost = False
 
-    def __init__(self, settings: Settings, project: Project, sandbox: object = None) -> None:
+    def __init__(self, settings: Settings, project: Project) -> None:
         self._settings, self._project, self._files = settings, project, JsonFiles()
 
     def account(self) -> Account:

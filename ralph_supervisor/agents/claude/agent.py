@@ -21,17 +21,19 @@ from ralph_supervisor.agents.claude.refusals import rule_for
 from ralph_supervisor.agents.claude.stream import StreamReader
 from ralph_supervisor.agents.claude.versions import OLDEST, OLDEST_FOR_SANDBOX
 from ralph_supervisor.agents.events import Account, Request
+from ralph_supervisor.agents.launching import environment, from_root
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.project import Project
+from ralph_supervisor.sandbox.leftovers import ignoring_placeholders
 from ralph_supervisor.sandbox.policy import Policy, policy_for
-from ralph_supervisor.sandbox.runtime import Sandbox
 from ralph_supervisor.settings.table import Settings
 
 _TOOLS = ("Bash", "Read", "Edit", "Write", "Glob", "Grep")
 _EFFORTS = ("low", "medium", "high", "xhigh", "max")
 _PLAIN_COMMANDS = (
-    "\n\nShell commands are matched against an allow list, so keep them plain: no $variables, loops"
-    " or `source` (call .venv/bin/NAME directly), and write files with Write, not a heredoc."
+    "\n\nShell commands are matched against an allow list, so keep them plain: no $variables or $?,"
+    " loops, (subshells), `&` or `source` (call .venv/bin/NAME directly). Write files and scripts"
+    " with Write, not a heredoc, and only inside the project."
 )
 _UNLESS_SET = {"BASH_DEFAULT_TIMEOUT_MS": "600000", "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}
 
@@ -40,19 +42,17 @@ class Claude:
     name = "claude"
     reports_cost = True
 
-    def __init__(
-        self, settings: Settings, project: Project, sandbox: Sandbox | None = None
-    ) -> None:
-        # The settings alone decide on the sandbox, so that no caller can leave it out.
+    def __init__(self, settings: Settings, project: Project) -> None:
         self._settings, self._project = settings, project
+        self._command = from_root(project.root, settings.claude_command)
 
     def account(self) -> Account:
         self._refuse_impossible_settings()
         oldest = OLDEST_FOR_SANDBOX if self._settings.sandbox else OLDEST
-        return find_account(self._command(), self._project.root, oldest)
+        return find_account(self._command, self._project.root, oldest)
 
     def launch(self, request: Request) -> Launch:
-        argv = [*self._command(), "-p", "--output-format", "stream-json", "--verbose"]
+        argv = [*self._command, "-p", "--output-format", "stream-json", "--verbose"]
         budget = request.budget_usd
         for flag, value in {
             "--resume": request.resume,
@@ -65,7 +65,7 @@ class Claude:
             argv += [flag, value] if value else []
         argv += self._working(request) if request.schema is None else _reading(request)
         # The CLI would take a prompt that opens with a slash for one of its own commands.
-        return Launch(argv, _environment(), re.sub("^/", "\n/", request.prompt))
+        return Launch(argv, self._environment(), re.sub("^/", "\n/", request.prompt))
 
     def reader(self, request: Request) -> StreamReader:
         permissions = permissions_for(self._settings, self._project, request)
@@ -73,10 +73,12 @@ class Claude:
         confined = self._settings.sandbox and request.schema is None
         return StreamReader(request, advice if request.schema is None else None, confined)
 
-    def _command(self) -> list[str]:
-        """A relative path is from the project's root, also for a call in a worktree."""
-        program, *arguments = self._settings.claude_command
-        return [str(self._project.root / program) if "/" in program else program, *arguments]
+    def _environment(self) -> dict[str, str]:
+        variables = {**_UNLESS_SET, **environment(), "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
+        variables.pop("CLAUDE_CODE_RETRY_WATCHDOG", None)  # it sleeps through a spent window
+        return (
+            ignoring_placeholders(self._project, variables) if self._settings.sandbox else variables
+        )
 
     def _refuse_impossible_settings(self) -> None:
         settings = self._settings
@@ -87,7 +89,7 @@ class Claude:
                 "--dangerously-skip-permissions would let the agent's file tools past the sandbox. "
                 "Leave it out: --sandbox already allows every command."
             )
-        if settings.sandbox and any(word.startswith("--settings") for word in self._command()):
+        if settings.sandbox and any(word.startswith("--settings") for word in self._command):
             raise RalphError(
                 "--sandbox would replace the --settings in CLAUDE_CODE_CMD. "
                 "Move those settings to ~/.claude/settings.json."
@@ -136,13 +138,6 @@ def _reading(request: Request) -> list[str]:
         *("--tools", ",".join(READING), "--strict-mcp-config", "--no-session-persistence"),
         *_mode("manual"),
     ]
-
-
-def _environment() -> dict[str, str]:
-    environment = {**_UNLESS_SET, **os.environ, "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
-    environment.pop("CLAUDE_CODE_RETRY_WATCHDOG", None)  # it sleeps through a spent window
-    environment.pop("NOTIFY_URLS", None)
-    return environment
 
 
 def _has_skills(root: Path, project: Project) -> bool:

@@ -7,13 +7,13 @@ LOOKING = ("cat", "cd", "diff", "echo", "find", "grep", "head", "ls", "pwd", "ta
 CHANGING = ("chmod", "cp", "ln", "mkdir", "mv", "rm", "rmdir", "sed", "tee", "touch")
 _EVERYDAY = """
     awk, basename, cmp, command -v, cut, date, dirname, du, export, false, file, gunzip, gzip, jq,
-    mktemp, printf, readlink, realpath, rg, sleep, sort, stat, tar, test, tr, tree, true, uname,
-    uniq, unzip, zip"""
+    mktemp, patch, printf, readlink, realpath, rg, sleep, sort, stat, tar, test, tr, tree, true,
+    uname, uniq, unzip, xxd, zip"""
 _TOOLCHAINS = """
     python, python3, pip, pip3, uv, uvx, poetry, pdm, hatch, pipenv, pytest, tox, nox, coverage,
     ruff, mypy, pyright, black, isort, flake8, pylint,
     node, npm, npx, pnpm, yarn, bun, bunx, deno, tsc, tsx, eslint, prettier, jest, vitest,
-    go, gofmt, golangci-lint, cargo, rustc, rustfmt,
+    go, gofmt, goimports, golangci-lint, staticcheck, cargo, rustc, rustfmt, rustup show,
     make, just, cmake, ctest, meson, ninja, cc, c++, gcc, g++, clang, clang++,
     java, javac, mvn, gradle, dotnet, ruby, bundle, rake, rspec, php, composer, swift, mix, dart,
     flutter, zig, shellcheck"""
@@ -21,13 +21,15 @@ _GIT = """
     add, apply, blame, branch --show-current, check-ignore, checkout -b, cherry-pick, commit,
     describe, diff, fetch, grep, log, ls-files, ls-tree, merge, merge-base, mv, rev-list, rev-parse,
     revert, rm, show, status, switch -c, --no-pager diff, --no-pager log, --no-pager show"""
+GIT_BY_PATH = ("add", "commit", "diff", "log", "show", "status")  # as `git -C PROJECT add`
 _OWN_PROGRAMS = """
     ./*, .venv/bin/*, venv/bin/*, ../.venv/bin/*, node_modules/.bin/*, vendor/bin/*, bin/*,
     scripts/*, target/*, build/*, python3.*, bash *.sh, bash *.sh *, sh *.sh, sh *.sh *"""
-# A rule cannot say "after any variables", so this is kept to the test runners.
+# A rule cannot say "after any variables", so this is kept to what tests, builds and runs.
 _AFTER_VARIABLES = """
-    pytest, .venv/bin/pytest, python -m, python3 -m, uv run, npm test, npm run, npx, pnpm test,
-    yarn test, go test, cargo test, make test"""
+    pytest, .venv/bin/pytest, python, python3, .venv/bin/python, uv run, node, npm test, npm run,
+    npx, pnpm test, pnpm run, yarn test, go build, go run, go test, go vet, cargo build,
+    cargo clippy, cargo run, cargo test, make test"""
 _PUBLISHERS = "npm, pnpm, yarn, bun, deno, cargo, uv, poetry, pdm, hatch"
 _PUBLISHING = """
     npm unpublish, npm deprecate, yarn npm publish, cargo yank, mvn deploy, gradle publish,

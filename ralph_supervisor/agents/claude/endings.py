@@ -15,6 +15,7 @@ from ralph_supervisor.agents.events import (
     SessionLost,
 )
 from ralph_supervisor.agents.fields import Fields
+from ralph_supervisor.agents.launching import how_it_ended
 from ralph_supervisor.agents.limit_messages import read_limit
 from ralph_supervisor.rails.quota import FIVE_HOUR, Reading, Window
 from ralph_supervisor.text import one_line
@@ -76,8 +77,7 @@ def ending_without_result(exit_code: int | None, stderr: str) -> Ending:
         return SessionLost(error)
     if re.search(_CANNOT_START, stderr):
         return NeedsPerson(f"{error.rstrip('.')}. Correct the setting, or update the CLI.")
-    how = f"was killed by signal {-exit_code}" if exit_code < 0 else f"exited with {exit_code}"
-    return Failed(f"The agent {how} and gave no result. {error}".strip())
+    return Failed(f"The agent {how_it_ended(exit_code)} and gave no result. {error}".strip())
 
 
 def reading_of(info: Fields) -> Reading | None:

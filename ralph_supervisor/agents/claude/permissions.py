@@ -59,7 +59,7 @@ def permissions_for(settings: Settings, project: Project, request: Request) -> P
     elif by_default and "Bash" not in named:
         allowed, denied = _defaults_beside(commands_of(named))
         allow += [f"Bash({pattern})" for pattern in allowed]
-        allow.append(command_rule(f"{request.root}/", "*"))
+        allow += _by_full_path(request.root)
         deny += [f"Bash({pattern})" for pattern in denied]
     return Permissions(edits, tuple(dict.fromkeys(allow)), tuple(deny))
 
@@ -106,6 +106,12 @@ def _for_check(line: str) -> Iterator[str]:
     yield command_rule(line.strip())
     for command in simple_commands(line) or ():
         yield command_rule(command.text, " *")
+
+
+def _by_full_path(root: Path) -> Iterator[str]:
+    yield command_rule(f"{root}/", "*")
+    for command in default_commands.GIT_BY_PATH:
+        yield command_rule(f"git -C {root} {command}", " *")
 
 
 def _own_files(settings: Settings, project: Project, root: Path) -> Iterator[str]:

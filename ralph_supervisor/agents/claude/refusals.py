@@ -20,6 +20,7 @@ from ralph_supervisor.agents.claude.permissions import (
     path_rule,
 )
 from ralph_supervisor.agents.claude.shell import Simple, simple_commands
+from ralph_supervisor.agents.events import EVERY_COMMAND
 from ralph_supervisor.agents.fields import Fields
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.text import plain
@@ -61,7 +62,7 @@ def _for_line(line: str, why: str, permissions: Permissions, root: Path) -> str:
         if not any(matches(part.strip(" )"), denied) for part in words):
             return ""  # by a protected file, or the user's own settings for Claude Code
     if not commands or not re.search(_FOR_WANT_OF_A_RULE, why) or _cannot_be_checked(commands):
-        return "Bash"
+        return EVERY_COMMAND
     allowed = [*commands_of(permissions.allow), *(f"{program} *" for program in LOOKING)]
     rules: list[str] = []
     for command in commands:
@@ -71,7 +72,7 @@ def _for_line(line: str, why: str, permissions: Permissions, root: Path) -> str:
     try:
         return check_rule(",".join(dict.fromkeys(rules)))
     except RalphError:  # no narrower rule can be written
-        return "Bash"
+        return EVERY_COMMAND
 
 
 def _cannot_be_checked(commands: list[Simple]) -> bool:

@@ -33,7 +33,7 @@ class Codex:
     name = "codex"
     reports_cost = False
 
-    def __init__(self, settings: Settings, project: Project, sandbox: object = None) -> None:
+    def __init__(self, settings: Settings, project: Project) -> None:
         self._settings, self._files = settings, JsonFiles()
         self._home = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
 

@@ -17,7 +17,12 @@ from ralph_supervisor.agents.events import (
     Request,
     Said,
 )
-from ralph_supervisor.agents.launching import environment, rules_then_prompt
+from ralph_supervisor.agents.launching import (
+    environment,
+    from_root,
+    how_it_ended,
+    rules_then_prompt,
+)
 from ralph_supervisor.agents.limit_messages import read_limit
 from ralph_supervisor.agents.requirements import (
     PERMISSION_RULES,
@@ -42,7 +47,7 @@ class Custom:
     name = "custom"
     reports_cost = False
 
-    def __init__(self, settings: Settings, project: Project, sandbox: object = None) -> None:
+    def __init__(self, settings: Settings, project: Project) -> None:
         self._settings, self._project = settings, project
 
     def account(self) -> Account:
@@ -62,10 +67,7 @@ class Custom:
                 "--tool custom needs AGENT_COMMAND. "
                 "Set it in .ralphrc to a program that takes a prompt on stdin."
             )
-        program, *arguments = self._settings.agent_command
-        if "/" in program:  # a worktree lacks the project's ignored files, such as .venv
-            program = str(self._project.root / program)
-        return [program, *arguments]
+        return from_root(self._project.root, self._settings.agent_command)
 
 
 class TextReader:
@@ -102,6 +104,5 @@ class TextReader:
         # Anything but a failing program's last complaint, or its only line, may be a model's prose.
         only_line = self._tail[0] if len(self._tail) == 1 else ""
         complaint = stderr.strip().rpartition("\n")[2] or only_line
-        how = f"was killed by signal {-exit_code}" if exit_code < 0 else f"exited with {exit_code}"
-        error = f"AGENT_COMMAND {how}. {one_line(complaint, 400)}".strip()
+        error = f"AGENT_COMMAND {how_it_ended(exit_code)}. {one_line(complaint, 400)}".strip()
         return read_limit(complaint, now) or Failed(error)
