@@ -7,6 +7,7 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
+from ralph_supervisor.agents.events import EVERY_COMMAND
 from ralph_supervisor.control.client import send
 from ralph_supervisor.control.protocol import Allow, Order, Pause, Reply, Resume, Say, Skip, Stop
 from ralph_supervisor.dashboard.choice import Choice
@@ -61,7 +62,9 @@ class Steering(Screen[None]):
 
     def action_allow(self) -> None:
         refusals = self.live_run.refusals if self.live_run else []
-        latest = next((refusal.rule for refusal in reversed(refusals) if refusal.rule), "")
+        # Allowing every command has to be typed, and is never one Enter away.
+        rules = [refusal.rule for refusal in refusals if refusal.rule not in ("", EVERY_COMMAND)]
+        latest = rules[-1] if rules else ""
         self._ask("Allow which rule? For example: Bash(docker compose *)", Allow, latest)
 
     def action_say(self, keep: bool) -> None:

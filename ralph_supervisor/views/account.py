@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from msgspec.structs import asdict
 
-from ralph_supervisor.agents.events import Refusal
+from ralph_supervisor.agents.events import EVERY_COMMAND, Refusal
 from ralph_supervisor.checks.model import CheckResult
 from ralph_supervisor.plans.model import Summary
-from ralph_supervisor.rails.ending import End
+from ralph_supervisor.rails.ending import End, Reason
 from ralph_supervisor.store.records import Parked, Paused, Run, TaskRecord, Waiting
 from ralph_supervisor.text import counted, duration, one_line
 from ralph_supervisor.views.overview import Overview, Results
@@ -34,10 +34,7 @@ def answer(overview: Overview) -> str:
     run, phase, now = overview.run, overview.run.phase, overview.now
     titles = [work.title for _, work in sorted(run.assignments.items())]
     if isinstance(phase, End):
-        word = "Finished" if phase.status == "completed" else phase.status.capitalize()
-        return sentence(
-            phase.message if phase.message.startswith(word) else f"{word}: {phase.message}"
-        )
+        return _ended(phase)
     if overview.crashed:
         during = f", during {one_line(titles[0])}" if titles else ""
         return sentence(f"Crashed: Ralph's process died after {clock(run.updated, now)}{during}")
@@ -51,6 +48,14 @@ def answer(overview: Overview) -> str:
     if len(titles) > 1:
         return sentence(f"Still working, on {len(titles)} tasks: {'; '.join(titles)}")
     return sentence(f"Still working: {titles[0]}" if titles else "Still working")
+
+
+def _ended(end: End) -> str:
+    if end.status == "completed":
+        signed = ", and the agent has signed off" if end.reason is Reason.PROJECT_COMPLETE else ""
+        return f"Finished: no required task is left{signed}."
+    word = end.status.capitalize()
+    return sentence(end.message if end.message.startswith(word) else f"{word}: {end.message}")
 
 
 def worker(run: Run) -> str:
@@ -100,7 +105,7 @@ def checks(results: Iterable[CheckResult]) -> str:
 def cost(run: Run) -> str:
     calls = counted(run.loop_count, "call")
     if not run.cost_usd:
-        return f"{calls}, no cost reported"
+        return f"{calls}, no cost reported{' yet' if run.assignments else ''}"
     cap = f" of {dollars(run.caps.cost_usd)}" if run.caps.cost_usd else ""
     payer = f" ({_PAYERS[run.payer]})" if run.payer in _PAYERS else ""
     return f"{dollars(run.cost_usd)}{cap} for {calls}{payer}"
@@ -109,7 +114,7 @@ def cost(run: Run) -> str:
 def time_spent(run: Run) -> str:
     parts = asdict(run.time_spent).items()
     shares = [f"{name} {duration(seconds)}" for name, seconds in parts if seconds >= 0.5]
-    return ", ".join(shares) or "Next to none"
+    return ", ".join(shares) or ("Counted when a call ends" if run.assignments else "Under 1s")
 
 
 def needs(
@@ -142,8 +147,9 @@ def _parked(task: TaskRecord, state: Parked) -> Need:
 def _refused(refusal: Refusal, live: bool) -> Need:
     if not refusal.rule:
         return Need("Refused", f"{refusal.action} (no rule can allow it)")
+    text = refusal.action
+    if refusal.rule == EVERY_COMMAND:
+        text = f"{one_line(text, 80)} (only allowing every command would permit it)"
     if live:
-        return Need(
-            "Refused", refusal.action, "to permit it:", shlex.join(["ralph", "allow", refusal.rule])
-        )
-    return Need("Refused", refusal.action, "EXTRA_ALLOWED_TOOLS needs", refusal.rule)
+        return Need("Refused", text, "to permit it:", shlex.join(["ralph", "allow", refusal.rule]))
+    return Need("Refused", text, "EXTRA_ALLOWED_TOOLS needs", refusal.rule)

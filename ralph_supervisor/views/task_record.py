@@ -64,9 +64,11 @@ def _outcome(task: TaskRecord) -> Iterator[Fact]:
     else:
         yield Fact("Outcome", _MEANING[standing(task)])
     yield from (Fact("Flag", flag) for flag in task.flags)
-    yield from (Fact("Refused", "allow with", rule) for rule in task.refused)
+    if not isinstance(state, Accepted):
+        yield from (Fact("Refused", "allow with", rule) for rule in task.refused)
     effort = [counted(task.attempts, "attempt"), duration(task.seconds), dollars(task.cost_usd)]
-    yield Fact("Effort", ", ".join(effort if task.cost_usd else effort[:-1]))
+    if task.attempts:
+        yield Fact("Effort", ", ".join(effort if task.cost_usd else effort[:-1]))
     if task.agent:
         yield Fact("Agent", f"number {task.agent}")
     for result in task.checks:
