@@ -41,6 +41,8 @@ def main(source: str | None, quiet: bool, as_json: bool, **flags: Any) -> None:
 
     try:
         result = _enable(source, flags, (lambda *_: None) if quiet or as_json else tell)
+    except BrokenPipeError:
+        raise
     except (RalphError, OSError) as error:
         usual = error.exit_code if isinstance(error, RalphError) else 1
         codes: dict[type, int] = {MissingDocument: 4, MissingProgram: 5}

@@ -168,6 +168,7 @@ def test_sub_boxes_become_the_steps_of_a_story(tmp_path):
         "## 任务 1：Cups\nexact\n## 任务 2：Oven\n状态：已完成\n",
         "Phase A\nTask 1: Cups\nexact\nPhase B\nTask 1: Oven\nStatus: Done\n",
         "US-001: Cups\nexact\nUS-001: Oven ✅\n\n- US-001: must come first\n",
+        "## Story 2: Cups\nexact\n### Task 1: Step\n### Story 2.1: Oven (done)\n",
         "☐ Cups\n  exact\n☒ Oven\n",
         "[ ] Cups\n  exact\n[x] Oven\n",
         "- [] Cups\n  exact\n- [x]Oven\n",

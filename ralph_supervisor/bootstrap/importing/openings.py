@@ -44,6 +44,10 @@ class Opening(Struct, frozen=True):
     sureness: tuple[Form, bool, bool]
 
     @property
+    def is_story(self) -> bool:
+        return bool(self.id) or "story" in self.label.lower()
+
+    @property
     def name(self) -> str:
         """The same for an entry in a summary or table of contents as for the task itself."""
         return self.label + re.sub(r"[\W_]", "", self.title.rstrip("0123456789").casefold())

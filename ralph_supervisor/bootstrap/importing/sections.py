@@ -99,10 +99,12 @@ def _end(
         if opening.form == Form.HEADING:
             # Under a story, "Task 1" is a step; another story is not.
             outranks = heading and heading.level <= headings[opening.line].level
-            ends = bool(outranks or (heading and other and other.id))
+            ends = bool(outranks or (heading and other and other.is_story))
         else:
             leaves_list = opening.form == Form.ITEM and lines[number].text[:1].strip()
-            ends = bool(heading or leaves_list or (other and (other.id or not opening.id)))
+            ends = bool(
+                heading or leaves_list or (other and (other.is_story or not opening.is_story))
+            )
         if ends:
             return number
     return len(lines)
