@@ -6,6 +6,7 @@ from ralph_supervisor.project import Project
 from ralph_supervisor.store.lock import holding
 from ralph_supervisor.text import one_line
 from ralph_supervisor.workspace import checkpoints
+from ralph_supervisor.workspace.branches import current_branch
 from ralph_supervisor.workspace.git.paths import unshown
 from ralph_supervisor.workspace.tree import Workspace
 
@@ -15,10 +16,10 @@ def show(project: Project) -> None:
     if not listed:
         click.echo("There are no checkpoints yet. A run makes one for each task that it accepts.")
         return
-    several_branches = len({checkpoint.branch for checkpoint in listed}) > 1
+    here = current_branch(project.root)
     width = len(str(listed[-1].number))
     for each in listed:
-        branch = f"  ({each.branch or 'no branch'})" if several_branches else ""
+        branch = f"  ({each.branch or 'no branch'})" if each.branch != here else ""
         when = f"{each.at.astimezone():%Y-%m-%d %H:%M}"
         click.echo(f"{each.number:>{width}}  {when}  {one_line(each.title)}{branch}")
     click.echo("\nGo back to one with `ralph --rollback N`. The present state is saved first.")

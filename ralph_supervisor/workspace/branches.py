@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection
+from pathlib import Path
 
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.text import listed
@@ -56,7 +57,7 @@ def keep_to_branch(camera: Camera, before: Snapshot) -> list[str]:
     expected = f"ref: refs/heads/{before.branch}" if before.branch else before.head
     if os.fsdecode((repository.git_dir / "HEAD").read_bytes()).strip() == expected:
         return []
-    branch, head = _current_branch(repository), repository.resolve("HEAD")
+    branch, head = current_branch(repository.top), repository.resolve("HEAD")
     if branch and branch == before.branch:
         return []
     if repository.descends(head, before.head):
@@ -70,6 +71,17 @@ def keep_to_branch(camera: Camera, before: Snapshot) -> list[str]:
         f"The agent moved to {_place(branch, head)}. "
         f"Ralph went back to {_place(before.branch, before.head)} and kept the files."
     ]
+
+
+def dropped_commits(repository: Repository, before: Snapshot) -> list[str]:
+    """A sentence if the call took commits off the branch, by a reset, an amend or a rebase."""
+    if repository.descends("HEAD", before.head):
+        return []
+    return [f"The agent rewrote history. `git log {before.head!s:.10}` shows it as it was before."]
+
+
+def current_branch(root: Path) -> str | None:
+    return git(root, "branch", "--show-current") or None
 
 
 def return_to(repository: Repository, before: Snapshot) -> None:
@@ -100,7 +112,7 @@ def check_name(repository: Repository, branch: str) -> str:
 
 def switch(repository: Repository, branch: str, own_files: Collection[str]) -> None:
     top = repository.top
-    if branch == _current_branch(repository):
+    if branch == current_branch(top):
         return
     if tip := repository.resolve(f"refs/heads/{check_name(repository, branch)}"):
         _refuse_to_strand(repository, branch, tip, own_files)
@@ -147,10 +159,6 @@ def _unstage_conflicts(repository: Repository) -> None:
     paths = {line.partition("\t")[2] for line in nul_split(listing)}
     whole = Repository(repository.top)
     stage(whole, whole.look_up(whole.tree_of(whole.resolve("HEAD")), paths))
-
-
-def _current_branch(repository: Repository) -> str | None:
-    return git(repository.top, "branch", "--show-current") or None
 
 
 def _place(branch: str | None, head: str | None) -> str:

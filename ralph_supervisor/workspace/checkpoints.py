@@ -12,8 +12,8 @@ from ralph_supervisor.text import one_line
 from ralph_supervisor.workspace.commits import commit_entries
 from ralph_supervisor.workspace.git.command import git
 from ralph_supervisor.workspace.git.disk import can_be_kept, look_at, write_files
-from ralph_supervisor.workspace.git.paths import covered, shown
-from ralph_supervisor.workspace.git.repository import Edits
+from ralph_supervisor.workspace.git.paths import shown
+from ralph_supervisor.workspace.git.repository import Edits, Repository
 from ralph_supervisor.workspace.model import Checkpoint, Snapshot
 from ralph_supervisor.workspace.pins import checkpoints_folder, starts_folder, state_commit
 
@@ -32,13 +32,13 @@ class _Details(msgspec.Struct, frozen=True):
 
 
 def record(workspace: "Workspace", snapshot: Snapshot, title: str) -> int:
-    repository, folder = workspace.repository, checkpoints_folder(workspace.project)
+    repository = workspace.repository
     own_files = tuple(map(shown, workspace.kinds.own))
     details = msgspec.json.encode(_Details(snapshot.branch, snapshot.committed, own_files))
     message = f"{one_line(title) or 'Checkpoint'}\n\n{details.decode()}"
     commit = state_commit(repository, snapshot, workspace.camera.with_own_files(snapshot), message)
-    number = max(map(int, filter(str.isdecimal, repository.refs(folder))), default=0) + 1
-    repository.point(f"{folder}{number}", commit, None)
+    number = next(workspace.checkpoint_numbers)
+    repository.point(f"{checkpoints_folder(workspace.project)}{number}", commit, None)
     return number
 
 
@@ -67,6 +67,7 @@ def roll_back(workspace: "Workspace", number: int) -> int | None:
     """The number of the checkpoint that holds the state before; None if nothing had to change."""
     repository, checkpoint = workspace.repository, find(workspace.project, number)
     now = workspace.snapshot()
+    _refuse_other_branch(repository, checkpoint, now)
     commits = repository.diff(now.committed, checkpoint.committed)
     committed = {path: change.new for path, change in commits.items()}
     files = _files_to_restore(workspace, now, checkpoint)
@@ -98,6 +99,16 @@ def prune(project: Project) -> None:
         git(project.root, "update-ref", "--stdin", stdin="".join(deletions).encode())
 
 
+def _refuse_other_branch(repository: Repository, checkpoint: Checkpoint, now: Snapshot) -> None:
+    """Going "back" to it would replace this branch's work with that one's."""
+    tip = checkpoint.branch and repository.resolve(f"refs/heads/{checkpoint.branch}")
+    if tip and not repository.descends(now.head, tip):
+        raise RalphError(
+            f"Checkpoint {checkpoint.number} is of the branch {checkpoint.branch}, which is not "
+            "merged into this one. Switch to that branch first."
+        )
+
+
 def _files_to_restore(workspace: "Workspace", now: Snapshot, checkpoint: Checkpoint) -> Edits:
     """Of files that are there and in neither state's commit, only the plan and notes go back."""
     repository, kinds, root = workspace.repository, workspace.kinds, workspace.root
@@ -105,17 +116,19 @@ def _files_to_restore(workspace: "Workspace", now: Snapshot, checkpoint: Checkpo
     changes = repository.diff(present, repository.tree_of(checkpoint.commit))
     tracked_now = repository.look_up(now.committed, changes)
     tracked_then = repository.look_up(checkpoint.committed, changes)
-    unseen = workspace.camera.backdrop(now.backdrop).unseen
+    backdrop = workspace.camera.backdrop(now.backdrop)
 
     def goes_back(path: str) -> bool:
         old, new = changes[path]
         if path in kinds.own:
             return new is not None
         found = look_at(root, path)
+        if not found:
+            return True
+        if backdrop.hides(path, old):
+            return False
         if kinds.is_off_limits(path) or not can_be_kept(root, path, found):
-            return found is None
-        if not old:
-            return found is None or not covered(path, unseen)
-        return bool(tracked_now[path] or tracked_then[path])
+            return bool(old and new)  # only from one version that git holds to another
+        return bool(not old or tracked_now[path] or tracked_then[path])
 
     return {path: change.new for path, change in changes.items() if goes_back(path)}

@@ -23,6 +23,8 @@ def snapshot_as_of(camera: Camera, before: Snapshot, instant: float) -> Snapshot
     head = _head_at(repository, before.head, now.head, instant)
     committed = repository.tree_of(head)
     index = now.staged if head == now.head else committed
+    staged = repository.edit(index, repository.look_up(before.staged, later))
+    camera.keeper.keep({tree, staged})
     cameras = camera.modules()
     return msgspec.structs.replace(
         now,
@@ -30,7 +32,7 @@ def snapshot_as_of(camera: Camera, before: Snapshot, instant: float) -> Snapshot
         work=camera.digest(tree),
         head=head,
         committed=committed,
-        staged=repository.edit(index, repository.look_up(before.staged, later)),
+        staged=staged,
         modules=tuple(
             (name, snapshot_as_of(cameras[unshown(name)], earlier, instant))
             for name, earlier in before.modules

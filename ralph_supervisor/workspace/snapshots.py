@@ -3,16 +3,28 @@
 import os
 import time
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import msgspec
 
 from ralph_supervisor.workspace.digests import Digester
-from ralph_supervisor.workspace.git.disk import can_be_kept, look_at, read_files, store_verbatim
+from ralph_supervisor.workspace.git.disk import (
+    can_be_kept,
+    id_on_disk,
+    look_at,
+    read_files,
+    store_verbatim,
+)
+from ralph_supervisor.workspace.git.keeper import Keeper
 from ralph_supervisor.workspace.git.paths import covered, folders_above, shown, unshown
 from ralph_supervisor.workspace.git.repository import Edits, Entry, Repository
-from ralph_supervisor.workspace.git.status import Status, holds_tracked_files, read_status
+from ralph_supervisor.workspace.git.status import (
+    Status,
+    holds_tracked_files,
+    overlooked_files,
+    read_status,
+)
 from ralph_supervisor.workspace.kinds import Kinds, dependency_folders
 from ralph_supervisor.workspace.model import Snapshot
 
@@ -39,6 +51,7 @@ class _Reading(NamedTuple):
     stamp: Stamp
     entry: Entry | None
     verbatim: Entry | None
+    settled: bool
 
 
 def stamp(found: os.stat_result | None) -> Stamp:
@@ -49,12 +62,14 @@ class Camera:
     def __init__(self, repository: Repository, kinds: Kinds) -> None:
         self.repository, self.kinds = repository, kinds
         self.digest = Digester(repository, kinds)
+        self.keeper = Keeper(repository)
         self.backdrop = lru_cache(maxsize=4)(self._load_backdrop)
         self._store = lru_cache(maxsize=1)(repository.store)
         self._latest: tuple[Snapshot, list[Stamp]] | None = None
         self._generated_stamps: dict[str, Stamp] = {}
         self._readings: dict[str, _Reading] = {}
         self._dependencies: list[str] = []
+        self._branches: list[str] = []
         self._modules: dict[str, Camera] = {}
 
     def look(self, refresh_index: bool = False) -> Status:
@@ -74,15 +89,20 @@ class Camera:
         return status
 
     def take(self, status: Status | None = None) -> Snapshot:
+        """With a `status`, this follows another snapshot closely, and shares its branches."""
         repository, own_stamps = self.repository, self._own_stamps()
-        status = status or self.look()
+        if not status:
+            status, self._branches = self.look(), repository.refs("refs/heads/")
         differing = dict.fromkeys(status.untracked) | status.changed
         readings = self._read(differing)
         committed = repository.tree_of(status.head)
         tree = repository.edit(committed, {path: each.entry for path, each in readings.items()})
         staged = repository.edit(committed, status.staged)
-        unseen = {*status.ignored, *(differing.keys() - readings.keys())}
-        backdrop = self._save_backdrop(unseen, readings)
+        unseen = {*status.ignored, *({*differing, *self._overlooked} - readings.keys())}
+        verbatim = {path: each.verbatim for path, each in readings.items() if each.verbatim}
+        backdrop = self._save_backdrop(unseen, verbatim)
+        made = {tree, staged, backdrop, repository.edit(repository.empty_tree, verbatim)}
+        self.keeper.keep(made - {committed, repository.empty_tree})
         modules = tuple((shown(path), camera.take()) for path, camera in self.modules().items())
         snapshot = Snapshot(
             tree,
@@ -123,6 +143,10 @@ class Camera:
         hidden = dict.fromkeys(path for path in self.kinds.own if covered(path, unseen))
         return self.repository.edit(snapshot.tree, read_files(self.repository, hidden))
 
+    @cached_property
+    def _overlooked(self) -> list[str]:
+        return overlooked_files(self.repository)
+
     def _read(self, known: Edits) -> dict[str, _Reading]:
         """Those of the files that may go into git. One that is unchanged is not read again."""
         root, settled = self.repository.root, time.time() - _SETTLED_SECONDS
@@ -135,19 +159,24 @@ class Camera:
         readings = {
             path: reading
             for path, reading in self._readings.items()
-            if path in found and reading.stamp == stamp(found[path])
+            if path in found and self._still_holds(path, reading, found[path])
         }
         unread = {path: known[path] for path in found if path not in readings}
         for path, entry in read_files(self.repository, unread).items():
             verbatim = store_verbatim(self.repository, path, entry)
-            readings[path] = _Reading(stamp(found[path]), entry, verbatim)
+            readings[path] = _Reading(stamp(found[path]), entry, verbatim, settled=False)
         self._readings = {
-            path: reading
+            path: reading._replace(settled=each.st_ctime < settled)
             for path, reading in readings.items()
-            if reading.entry and reading.entry.is_file
-            if (each := found[path]) and each.st_ctime < settled
+            if reading.entry and reading.entry.is_file and (each := found[path])
         }
         return dict(sorted(readings.items()))
+
+    def _still_holds(self, path: str, reading: _Reading, found: os.stat_result | None) -> bool:
+        stored = reading.verbatim or reading.entry
+        if not stored or reading.stamp != stamp(found):
+            return False
+        return reading.settled or id_on_disk(self.repository, path) == stored.oid
 
     def _stamp_generated(self) -> dict[str, Stamp]:
         paths = map(unshown, [*self.kinds.generated])
@@ -156,11 +185,10 @@ class Camera:
     def _own_stamps(self) -> list[Stamp]:
         return [stamp(look_at(self.repository.root, path)) for path in self.kinds.own]
 
-    def _save_backdrop(self, unseen: set[str], readings: Mapping[str, _Reading]) -> str:
-        verbatim = {shown(path): each.verbatim for path, each in readings.items() if each.verbatim}
-        branches = self.repository.refs("refs/heads/")
-        record = (sorted(map(shown, unseen)), verbatim, [*map(shown, branches)])
-        return self._store(msgspec.json.encode(record))
+    def _save_backdrop(self, unseen: set[str], verbatim: Mapping[str, Entry]) -> str:
+        branches = [*map(shown, self._branches)]
+        named = {shown(path): entry for path, entry in verbatim.items()}
+        return self._store(msgspec.json.encode((sorted(map(shown, unseen)), named, branches)))
 
     def _load_backdrop(self, oid: str) -> Backdrop:
         blob = Entry("100644", oid)

@@ -1,6 +1,8 @@
 """A project's working tree, as the loop sees it. Each step can be killed and run again."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import count
 from pathlib import Path
 
 from ralph_supervisor.project import Project
@@ -13,7 +15,7 @@ from ralph_supervisor.workspace.git.repository import Repository
 from ralph_supervisor.workspace.git.stale_locks import clear_stale_locks
 from ralph_supervisor.workspace.kinds import DRAFT, Kinds
 from ralph_supervisor.workspace.model import FileStat, SetAside, Snapshot, Span
-from ralph_supervisor.workspace.pins import start_pin, state_commit
+from ralph_supervisor.workspace.pins import checkpoints_folder, start_pin, state_commit
 from ralph_supervisor.workspace.snapshots import Camera
 
 
@@ -24,7 +26,8 @@ class Workspace:
         self.repository = Repository(root)
         self.kinds = Kinds(root, own_files)
         self.camera = Camera(self.repository, self.kinds)
-        self._outputs = OutputWatcher(self.camera)
+        self._outputs = OutputWatcher(self.camera, shared_with_user=root == project.root)
+        self._wipes = wipes.WipeWatcher(self.camera)
 
     @property
     def generated(self) -> set[str]:
@@ -36,6 +39,12 @@ class Workspace:
         kept = set(names)
         self.kinds.generated &= kept  # in place, as lanes share the set
         self.kinds.generated |= kept
+
+    @cached_property
+    def checkpoint_numbers(self) -> Iterator[int]:
+        """Only the holder of the project's lock makes checkpoints, so one look is enough."""
+        taken = filter(str.isdecimal, self.repository.refs(checkpoints_folder(self.project)))
+        return count(max(map(int, taken), default=0) + 1)
 
     def prepare(self, after_crash: bool = False) -> None:
         if after_crash:
@@ -68,7 +77,8 @@ class Workspace:
         clear_stale_locks(self.repository)
         ended = branches.end_half_done(self.repository)
         moved = branches.keep_to_branch(self.camera, before)
-        return ended + moved + wipes.lost_secrets(self.camera, before)
+        dropped = branches.dropped_commits(self.repository, before)
+        return ended + moved + dropped + wipes.lost_secrets(self.camera, before)
 
     def conflicted(self, spans: Sequence[Span]) -> list[str]:
         return history.conflicted(self.camera, spans)
@@ -103,14 +113,14 @@ class Workspace:
         commit_entries(self.repository, now, attempt, message)
         self.camera.take(self.camera.look(refresh_index=True))
 
-    def pin_start(self, run_id: int, start: Snapshot) -> None:
+    def pin_start(self, run_id: int, start: Snapshot) -> str:
         pin = start_pin(self.project, run_id, start)
         if not self.repository.resolve(pin):
-            commit = state_commit(self.repository, start, start.tree, f"Start of run {run_id}")
+            commit = state_commit(self.repository, start, start.tree, f"Your files in run {run_id}")
             self.repository.point(pin, commit, None)
+        return pin
 
     def wiped(self, run_id: int, start: Snapshot, span: Span) -> str | None:
-        if paths := wipes.wiped_paths(self.camera, start, span):
-            list_file = self.project.state_dir / "wiped" / f"{run_id}-{span.after.tree[:10]}"
-            return wipes.way_back(paths, start_pin(self.project, run_id, start), list_file)
-        return None
+        paths, source = self._wipes.after_call(start, span)
+        list_file = self.project.state_dir / "wiped" / f"{run_id}-{span.after.tree[:10]}"
+        return wipes.way_back(paths, self.pin_start(run_id, source), list_file) if paths else None

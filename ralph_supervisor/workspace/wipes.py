@@ -15,10 +15,29 @@ from ralph_supervisor.workspace.snapshots import Camera
 _MOST_NAMED = 8
 
 
-def wiped_paths(camera: Camera, start: Snapshot, span: Span) -> list[str]:
+class WipeWatcher:
+    """The user's work is what was uncommitted at the start, and what changed between calls."""
+
+    def __init__(self, camera: Camera) -> None:
+        self._camera = camera
+        self._last: Span | None = None
+        self._edited_since: set[str] = set()
+
+    def after_call(self, start: Snapshot, span: Span) -> tuple[list[str], Snapshot]:
+        """The paths that the call wiped, and the state that holds them."""
+        diff, last = self._camera.repository.diff, self._last or Span(span.before, span.before)
+        if between := diff(last.after.tree, span.before.tree).keys():
+            # In the last call's own files, it is more likely a formatter's doing.
+            self._edited_since |= between - diff(last.before.tree, last.after.tree).keys()
+        theirs = self._edited_since & diff(span.before.tree, span.after.tree).keys()
+        self._last, self._edited_since = span, self._edited_since - theirs
+        old = _wiped_paths(self._camera, start, span)
+        new = theirs and theirs.intersection(_wiped_paths(self._camera, span.before, span))
+        return sorted({*old, *new}), span.before if new else start
+
+
+def _wiped_paths(camera: Camera, start: Snapshot, span: Span) -> list[str]:
     repository = camera.repository
-    if start.tree == start.committed:
-        return []
     uncommitted = repository.diff(start.committed, start.tree)
     changes = repository.diff(span.before.tree, span.after.tree)
     arrived = {new.oid for old, new in changes.values() if new and not old}

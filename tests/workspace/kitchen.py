@@ -5,12 +5,15 @@ import stat
 import subprocess
 
 from ralph_supervisor.project import locate
+from ralph_supervisor.workspace.kinds import MAX_FILE_BYTES
 from ralph_supervisor.workspace.model import Span
 from ralph_supervisor.workspace.tree import Workspace
 
 PLAN = ".ralph/fix_plan.md"
 OWN_FILES = (PLAN, ".ralph/PROMPT.md", ".ralph/AGENT.md")
 COMMIT = "git add -A && git commit -qm work"
+GC = "git reflog expire --expire=now --all; git -c core.hooksPath=/dev/null gc -q --prune=now"
+LARGE = "dd if=/dev/zero bs=1 count=0 seek=50000001 2>/dev/null of="
 TICK = f"echo '- [x] Soup' > {PLAN}"
 STOCK = f"""
 mkdir -p .ralph src
@@ -35,8 +38,15 @@ def files_in(root):
             if path.is_symlink():
                 found[name] = os.readlink(path)  # noqa: PTH115 (the target, as written)
             elif path.is_file():
-                found[name] = (path.read_bytes(), bool(path.stat().st_mode & stat.S_IXUSR))
+                found[name] = (_content(path), bool(path.stat().st_mode & stat.S_IXUSR))
     return found
+
+
+def _content(file):
+    """Of a large file, its size and its first bytes."""
+    size = file.stat().st_size
+    with file.open("rb") as stream:
+        return b"%d %s" % (size, stream.read(20)) if size > MAX_FILE_BYTES else stream.read()
 
 
 class Kitchen:

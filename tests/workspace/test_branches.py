@@ -187,3 +187,11 @@ def test_a_missing_git_is_named(repo, monkeypatch):
 
     with pytest.raises(RalphError, match="git is not on PATH"):
         git(repo, "status")
+
+
+@pytest.mark.parametrize("command", ["reset -q --hard HEAD~", "commit -q --amend -m other"])
+def test_commits_that_the_agent_took_off_the_branch_are_named(kitchen, command):
+    span = kitchen.call(f"git {command}")
+
+    [sentence] = kitchen.sentences
+    assert f"`git log {span.before.head[:10]}`" in sentence

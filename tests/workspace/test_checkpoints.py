@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from ralph_supervisor.cli.rollback import go_back, show
@@ -134,3 +136,48 @@ def test_each_project_in_a_repository_has_its_own_checkpoints(repo):
 
     assert checkpoints.listed(bread.project) == []
     assert (bread.read("src/bread.py"), bread.status()) == ("rye\n", [])
+
+
+def test_a_checkpoint_of_a_branch_that_is_not_merged_is_refused(kitchen, capsys):
+    kitchen.sh(f"git switch -qc night; {SOUP}; {COMMIT}")
+    record(kitchen)
+    kitchen.sh("git switch -q main")
+
+    show(kitchen.project)
+    assert "(night)" in capsys.readouterr().out
+    with pytest.raises(RalphError, match="Switch to that branch"):
+        go_back(kitchen.project, 1)
+    kitchen.sh("git merge night")
+    go_back(kitchen.project, 1)
+
+
+def test_a_committed_fixture_named_like_a_secret_goes_back_too(kitchen):
+    kitchen.sh(f"echo old > test.pem; {COMMIT}")
+    record(kitchen)
+    kitchen.sh(f"echo new > test.pem; {COMMIT}")
+
+    go_back(kitchen.project, 1)
+
+    assert (kitchen.read("test.pem"), kitchen.status()) == ("old\n", [])
+
+
+@pytest.mark.parametrize("mark", ["skip-worktree", "assume-unchanged"])
+def test_going_back_keeps_an_edit_that_git_was_told_to_overlook(kitchen, mark):
+    record(kitchen)
+    kitchen.sh(f"{SOUP}; {COMMIT}; git update-index --{mark} src/soup.py; echo mine > src/soup.py")
+
+    go_back(kitchen.project, 1)
+
+    assert kitchen.read("src/soup.py") == "mine\n"
+
+
+def test_a_checkpoint_takes_two_git_processes_however_many_there_are(kitchen, monkeypatch, home):
+    record(kitchen)
+    snapshot = kitchen.workspace.snapshot()
+    monkeypatch.setenv("GIT_TRACE", str(home / "trace"))
+
+    assert checkpoints.record(kitchen.workspace, snapshot, "Soup") == 2
+
+    assert re.findall(r"built-in: git (\S+)", (home / "trace").read_text()) == [
+        *("commit-tree", "update-ref")
+    ]

@@ -7,9 +7,8 @@ import pytest
 
 from ralph_supervisor.workspace import checkpoints
 from ralph_supervisor.workspace.model import SetAside
-from tests.workspace.kitchen import COMMIT, PLAN, TICK, Kitchen, files_in
+from tests.workspace.kitchen import COMMIT, GC, LARGE, PLAN, TICK, Kitchen, files_in
 
-LARGE = "dd if=/dev/zero bs=1 count=0 seek=50000001 2>/dev/null of="
 SUBMODULE = (
     "git init -q lib; cd lib; echo 1 > a; git add a; git commit -qm a; echo mine > b; cd ..; "
     f"git submodule add ./lib lib; {COMMIT}"
@@ -233,3 +232,18 @@ def test_parking_can_be_killed_part_way_and_run_again(kitchen, pytestconfig, tmp
         steps += 5
     assert result.returncode == 0, result.stderr
     assert steps > 10
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_garbage_collection_in_the_middle_of_a_task_loses_nothing(kitchen, restart):
+    kitchen.sh("git config core.autocrlf input; printf 'mine\\r\\n' > draft; echo mine > a.log")
+    files = files_in(kitchen.root)
+    kitchen.call(f"echo one >> draft; echo > .gitignore; {GC}")
+    if restart:
+        kitchen.restarted()
+    kitchen.call(f"echo two >> draft; {GC}")
+
+    branch = kitchen.park().branch
+
+    assert files_in(kitchen.root) == files
+    assert kitchen.sh(f"git show {branch}:draft").split() == ["mine", "one", "two"]

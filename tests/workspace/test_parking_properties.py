@@ -5,11 +5,11 @@ import shutil
 import sys
 from contextlib import suppress
 
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 from ralph_supervisor.workspace.model import Span
-from tests.workspace.kitchen import COMMIT, Kitchen, files_in, shell
+from tests.workspace.kitchen import COMMIT, GC, LARGE, Kitchen, files_in, shell
 
 ODD = ['a b/"c" *.txt', "-rf", ":(top)x", "line\nbreak", "汤/面.py", "back\\slash "]
 if sys.platform == "linux":  # macOS refuses names that are not UTF-8
@@ -48,13 +48,16 @@ GIT_STEPS = {
     "other branch": f"{GIT} switch -q side || true",
     "merge": f"{GIT} merge side || true",
     "rebase": f"{GIT} rebase side || true",
+    "collect garbage": GC,
     "show the ignored": "echo '# nothing' > .gitignore",
     "hide the untracked": "echo hidden.txt >> .gitignore",
     "edit the untracked": "git check-ignore -q hidden.txt || echo agent >> hidden.txt",
     "edit the submodule": "test ! -f .gitmodules || { echo agent >> lib/a; echo agent > lib/b; }",
 }
+COMMIT_AND_LEAVE = [("commit all", "", ""), ("other branch", "", "")]
+MODEL = f"echo weights > model.bin; {LARGE}model.bin"
 # Shrinking a failure would take minutes on real repositories.
-UNSHRUNK = settings(phases=[Phase.generate], report_multiple_bugs=False)
+UNSHRUNK = settings(phases=[Phase.explicit, Phase.generate], report_multiple_bugs=False)
 
 
 def file_steps(*others):
@@ -145,13 +148,21 @@ def contents(found):
     user=file_steps("stage", "stage", "stage"),
     calls=st.lists(file_steps(*GIT_STEPS, "commit all"), min_size=1, max_size=3),
     restart=st.booleans(),
+    large=st.sampled_from(["nobody's"] * 6 + ["the user's", "the agent's"]),
 )
+@example(layout="plain", user=[], calls=[COMMIT_AND_LEAVE], restart=False, large="the user's")
+@example(layout="plain", user=[], calls=[COMMIT_AND_LEAVE[:1]], restart=True, large="the agent's")
 def test_after_parking_all_of_the_users_is_as_it_was_and_the_attempt_is_on_its_branch(
-    tmp_path_factory, layout, user, calls, restart
+    tmp_path_factory, layout, user, calls, restart, large
 ):
     kitchen = open_kitchen(tmp_path_factory.mktemp("parking"), layout)
     play(kitchen.root, user, "user")
+    if large == "the user's":
+        kitchen.sh(MODEL)
     before = state(kitchen)
+    if large == "the agent's":
+        kitchen.call(MODEL)
+        before[0]["model.bin"] = files_in(kitchen.root)["model.bin"]  # never removed
     for number, steps in enumerate(calls):
         call(kitchen, steps, f"call-{number}")
     attempt = files_in(kitchen.root)
@@ -165,6 +176,8 @@ def test_after_parking_all_of_the_users_is_as_it_was_and_the_attempt_is_on_its_b
     for name, found in attempt.items():
         assert found == before[0].get(name) or name.startswith("lib/") or contents(found) in saved
     assert not any(private in saved for private in (b"KEY=1", b"pad\n"))
+    # A rebase deletes what the agent has committed, and then the branch names that version.
+    assert b"weights" not in saved or any(step[0] == "rebase" for each in calls for step in each)
     for ignored in {"diary.log", "scratch/plans"} & attempt.keys():
         assert contents(attempt[ignored]) not in saved
     assert ("hidden.txt" in aside.paths) == (attempt.get("hidden.txt") != before[0]["hidden.txt"])

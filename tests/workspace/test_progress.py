@@ -6,6 +6,7 @@ import msgspec
 import pytest
 
 from ralph_supervisor.errors import RalphError
+from ralph_supervisor.workspace.git import keeper
 from ralph_supervisor.workspace.model import FileStat, Span
 from tests.workspace.kitchen import COMMIT, PLAN, TICK, Kitchen
 
@@ -278,3 +279,53 @@ def test_a_usual_turn_runs_git_status_twice_and_rebuilds_no_index(kitchen, monke
     ]
     assert (commands.count("status"), commands.count("diff-tree")) == (2, 1)
     assert not {"read-tree", "update-index", "write-tree", "fast-import"} & {*commands}
+
+
+@pytest.mark.parametrize(("name", "tasks_between"), [("src/idea.py", 0), ("todo.txt", 1)])
+def test_a_file_that_the_user_creates_while_the_checks_run_is_theirs(kitchen, name, tasks_between):
+    kitchen.checks(f"echo mine > {name}")
+    for _ in range(tasks_between):
+        kitchen.call("echo rye > src/bread.py")
+        kitchen.checks("true")
+        kitchen.workspace.commit(kitchen.spans, "Bread")
+        kitchen.spans.clear()
+    assert kitchen.status() == [f"?? {name}"]
+
+    kitchen.call(f"echo burnt >> {name}")
+    kitchen.checks("true")
+
+    assert kitchen.changed() == [name]
+    kitchen.park()
+    assert kitchen.read(name) == "mine\n"
+
+
+def test_source_that_the_user_edits_during_each_run_of_the_checks_stays_in_view(kitchen):
+    kitchen.checks("seq 2 21 > src/soup.py")
+    assert kitchen.workspace.generated == set()
+    kitchen.checks("echo pepper >> src/soup.py")
+    assert kitchen.workspace.generated == set()
+
+
+def test_source_that_the_checks_stamp_is_theirs_from_the_second_run(kitchen):
+    for number in (1, 2):
+        kitchen.checks(f"echo 'BUILD = {number}' > src/version.py")
+
+    assert kitchen.workspace.generated == {"src/version.py"}
+
+
+def test_what_a_build_made_once_stays_the_checks(kitchen):
+    kitchen.checks("mkdir dist; touch dist/soup.js soup.o")
+    kitchen.call("echo rye > src/bread.py")
+    kitchen.checks("true")
+
+    assert kitchen.workspace.generated == {"dist/soup.js", "soup.o"}
+
+
+def test_only_the_latest_snapshots_are_kept_and_no_log_shows_them(kitchen, monkeypatch):
+    monkeypatch.setattr(keeper, "MOST_KEPT", 3)
+    for number in range(5):
+        kitchen.restarted()
+        kitchen.call(f"echo {number} > draft")
+
+    assert len(kitchen.sh("git for-each-ref refs/ralph").splitlines()) == 3
+    assert kitchen.sh("git fsck --no-dangling; git log --all --format=%s") == "work"

@@ -48,3 +48,15 @@ def test_a_version_that_was_only_staged_is_pinned_too(repo):
 
     pin = re.search(r"--source=(\S+)", sentence)[1]
     assert kitchen.sh(f"git show {pin}^2:src/soup.py") == "staged"
+
+
+def test_work_that_the_user_began_during_the_night_can_be_had_back_too(repo):
+    kitchen = Kitchen.stocked(repo)
+    workspace, start = kitchen.workspace, kitchen.workspace.snapshot()
+    assert workspace.wiped(1, start, kitchen.call("echo rye > src/bread.py")) is None
+    kitchen.sh(MINE)
+
+    sentence = workspace.wiped(1, start, kitchen.call("git reset -q --hard; git clean -qfd"))
+
+    kitchen.sh(re.search("`(.*)`", sentence)[1])
+    assert kitchen.status() == [" M src/soup.py", "?? draft"]

@@ -5,7 +5,7 @@ import pytest
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.workspace import checkpoints
 from ralph_supervisor.workspace.parallel import worktrees
-from tests.workspace.kitchen import COMMIT, PLAN, TICK, Kitchen, files_in
+from tests.workspace.kitchen import COMMIT, GC, PLAN, TICK, Kitchen, files_in
 
 IGNORING_RALPH = f"echo .ralph >> .gitignore; {COMMIT}"
 
@@ -183,3 +183,33 @@ def test_after_a_crash_unlanded_work_is_saved_and_only_our_worktrees_go(kitchen)
     assert worktree_count(kitchen) == 3
     assert not [*worktrees.folder_of(kitchen.project).iterdir()]
     assert worktrees.clean_up(kitchen.project) == []
+
+
+def test_a_garbage_collection_elsewhere_does_not_make_landed_work_look_unlanded(kitchen):
+    lane = lane_of(kitchen)
+    lane.call("echo salt >> src/soup.py")
+    land(lane, kitchen)
+    kitchen.sh(GC)
+
+    assert worktrees.remove(lane.workspace) is None
+    assert kitchen.sh("git log --all --format=%s").split() == ["Soup", "work"]
+
+
+def test_landing_never_writes_over_an_edit_that_git_was_told_to_overlook(repo):
+    overlooked = "git update-index --skip-worktree src/bread.py; echo mine > src/bread.py"
+    kitchen = Kitchen.stocked(repo, f"{COMMIT}; {overlooked}")
+    lane = lane_of(kitchen)
+    lane.call("echo rye > src/bread.py")
+
+    assert rebase(lane, kitchen).conflicts == ("src/bread.py",)
+
+
+def test_what_the_set_up_wrote_in_a_lane_lasts_from_task_to_task(kitchen):
+    lane = lane_of(kitchen)
+    lane.checks("echo a > local_settings.py")
+    lane.call("echo salt >> src/soup.py")
+    lane.checks("true")
+    land(lane, kitchen)
+
+    assert lane.read("local_settings.py") == "a\n"
+    assert kitchen.status() == []

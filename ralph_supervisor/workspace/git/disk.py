@@ -51,10 +51,14 @@ def read_files(repository: Repository, known: Edits) -> dict[str, Entry | None]:
 def store_verbatim(repository: Repository, path: str, stored: Entry | None) -> Entry | None:
     """The file's very bytes, where git's line-end conversion or a filter stored others."""
     with suppress(OSError):
-        if stored and stored.is_file:
-            content = (repository.root / path).read_bytes()
-            if repository.object_id("blob", content) != stored.oid:
-                return Entry(stored.mode, repository.store(content))
+        if stored and stored.is_file and id_on_disk(repository, path) != stored.oid:
+            return Entry(stored.mode, repository.store((repository.root / path).read_bytes()))
+    return None
+
+
+def id_on_disk(repository: Repository, path: str) -> str | None:
+    with suppress(OSError):
+        return repository.object_id("blob", (repository.root / path).read_bytes())
     return None
 
 

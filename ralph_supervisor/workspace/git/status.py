@@ -1,5 +1,7 @@
 """One `git status`, as typed values."""
 
+import os
+import re
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -51,6 +53,13 @@ def read_status(repository: Repository, skipped: Iterable[str], refresh_index: b
 
 def holds_tracked_files(repository: Repository, folders: Iterable[str]) -> bool:
     return bool(git(repository.root, "ls-files", "--", *(f":(literal){each}" for each in folders)))
+
+
+def overlooked_files(repository: Repository) -> list[str]:
+    """Tracked files that are there, but marked skip-worktree or assume-unchanged."""
+    listing = git(repository.root, "ls-files", "-v", "-z")
+    marked = re.findall(r"\0[Sa-z] ([^\0]+)", f"\0{listing}")
+    return [path for path in marked if os.path.lexists(f"{repository.root}/{path}")]
 
 
 def _read_header(status: Status, name: str, value: str) -> None:

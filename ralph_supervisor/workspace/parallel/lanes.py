@@ -34,7 +34,7 @@ def rebase(lane: Workspace, spans: Sequence[Span], home: Workspace) -> Rebased:
     tree = repository.edit(start.tree, {path: change.new for path, change in changes.items()})
     attempt = repository.commit(tree, start.head, "A task's work before merging")
     edits, conflicts = _merge_into(home, theirs, changes)
-    git(lane.root, "update-ref", ATTEMPT, attempt)
+    _mark(lane, ATTEMPT, attempt)
     write_files(repository, dict.fromkeys(_secrets(edits)))
     before = _refresh(lane, home, theirs)
     write_files(repository, edits)
@@ -67,7 +67,7 @@ def land(lane: Workspace, span: Span, home: Workspace, message: str) -> Span:
 
 def mark_base(lane: Workspace, state: Snapshot) -> None:
     commit = lane.repository.commit(lane.camera.with_own_files(state), state.head, "Base of a lane")
-    git(lane.root, "update-ref", BASE, commit)
+    _mark(lane, BASE, commit)
 
 
 def since_base(lane: Workspace, state: Snapshot) -> Mapping[str, Change]:
@@ -93,6 +93,11 @@ def copy_own_files(home: Workspace, lane: Workspace, paths: Sequence[str]) -> No
         if source.is_file() and not copy.is_symlink():
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, copy)
+
+
+def _mark(lane: Workspace, ref: str, commit: str) -> None:
+    lane.camera.keeper.keep([commit])  # a gc in another worktree does not see `ref`
+    git(lane.root, "update-ref", ref, commit)
 
 
 def _refresh(lane: Workspace, home: Workspace, theirs: Snapshot) -> Snapshot:

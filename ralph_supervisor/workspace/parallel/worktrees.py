@@ -60,6 +60,7 @@ def remove(lane: Workspace) -> str | None:
     """Work that has not landed is saved on a branch first; the sentence returned names it."""
     sentence = _save_unlanded(lane)
     git(lane.root, "update-ref", "-d", lanes.BASE)
+    lane.camera.keeper.let_go()
     _delete(lane.project, lane.repository.top)
     return sentence
 
