@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -46,8 +47,19 @@ def _worse(before: CheckResult | None, now: CheckResult) -> CheckResult | None:
     if now.status != "failed" or (before.failures and not now.failures):
         # It no longer gets as far as it did.
         return None if now.status == "failed" and _never_ran(before) else now
-    new = _new_names(before.failures, now.failures)
+    new = _not_moved(_new_names(before.failures, now.failures), before, now)
     return replace(now, failures=new, excerpt=headed_by(new, now.excerpt)) if new else None
+
+
+def _not_moved(new: Sequence[str], before: CheckResult, now: CheckResult) -> tuple[str, ...]:
+    """Each old failure that has gone excuses one new name with the same body."""
+    gone = Counter(body for name, body in before.bodies if name not in now.failures)
+    moved = set()
+    for name, body in now.bodies:
+        if name in new and gone[body]:
+            gone[body] -= 1
+            moved.add(name)
+    return tuple(name for name in new if name not in moved)
 
 
 def _never_ran(result: CheckResult) -> bool:

@@ -21,6 +21,7 @@ class CheckResult(Struct, frozen=True, omit_defaults=True):
     excerpt: str = ""  # the part of the output that names the failure
     log: str = ""  # where the whole output is
     seconds: float = 0.0
+    bodies: tuple[tuple[str, str], ...] = ()  # failing tests, each with a digest of its body
 
     @property
     def failing(self) -> bool:

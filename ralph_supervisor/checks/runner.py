@@ -10,18 +10,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from ralph_supervisor.checks.bodies import bodies
 from ralph_supervisor.checks.bytecode import has_stale_bytecode
 from ralph_supervisor.checks.detection.python_project import own_programs
 from ralph_supervisor.checks.detection.steps import Recipes, reader
 from ralph_supervisor.checks.model import Check, CheckResult, Status
 from ralph_supervisor.checks.reading.output import Output
-from ralph_supervisor.masking import Mask, is_secret
+from ralph_supervisor.masking import MODEL_PREFIXES, Mask, is_secret
 from ralph_supervisor.processes.running import Exit, run_process
 from ralph_supervisor.text import duration
 
 Confine = Callable[[list[str], dict[str, str], Path], tuple[list[str], dict[str, str]]]
 
-_OF_A_MODEL = ("ANTHROPIC_", "CLAUDE_", "OPENAI_", "CODEX_", "AMP_")
 # However pytest is reached, it must name every failure, or an old one could hide a new one.
 _PYTEST_OPTIONS = "--continue-on-collection-errors --maxfail=0 -rfE"
 
@@ -54,7 +54,8 @@ async def run_check(
         note = f"{note} after {duration(seconds)}."
     failures = output.failures(check.kind == "tests") if status in ("failed", "timed_out") else ()
     excerpt = "" if status == "passed" else output.excerpt.text(failures, mask(note))
-    return CheckResult(check, status, failures, excerpt, str(log), seconds)
+    known = bodies(failures, reader(root))
+    return CheckResult(check, status, failures, excerpt, str(log), seconds, known)
 
 
 def _judge(check: Check, ended: Exit, output: Output, root: Path) -> tuple[Status, str]:
@@ -93,5 +94,5 @@ def _environment(check: Check, root: Path) -> Iterator[dict[str, str]]:
 
 
 def _is_credential(name: str) -> bool:
-    of_a_model = name.startswith(_OF_A_MODEL) and is_secret(name)
+    of_a_model = name.startswith(MODEL_PREFIXES) and is_secret(name)
     return of_a_model or name in ("AWS_BEARER_TOKEN_BEDROCK", "NOTIFY_URLS")

@@ -177,3 +177,20 @@ def test_an_error_keeps_its_fingerprint_on_another_line_and_address(check, comma
     first = failing_with("def f(): return int(repr(object()))")
     assert failing_with("\n" * 12 + "def f(): return int(repr(object()))") == first
     assert failing_with("def f(): return 1") != first
+
+
+@pytest.mark.parametrize("command", [PYTEST, UNITTEST])
+def test_an_old_failure_that_is_moved_or_renamed_is_not_new_but_its_namesake_is(check, command):
+    files = {"soup.py": "f = lambda: 0", "bread.py": "f = lambda: 2"}
+    files |= {"test_soup.py": suite("soup", 1), "test_bread.py": suite("bread", 2)}
+    before = check(command, files)
+
+    renamed = suite("soup", 1).replace("test_it", "test_taste")
+    moved = check(command, {"test_soup.py": "", "test_broth.py": renamed})
+    copied = check(command, {"test_soup.py": suite("soup", 1)})
+    swapped = check(
+        command, {"test_broth.py": "", "soup.py": "f = lambda: 1", "bread.py": "f = lambda: 3"}
+    )
+
+    assert moved.failing and not brought_in([before], [moved])
+    assert brought_in([before], [copied]) and brought_in([before], [swapped])
