@@ -1,4 +1,4 @@
-"""What the agents hand to their programs in the same way."""
+"""What the agents do in the same way: starting their programs, and telling of them."""
 
 import hashlib
 import json
@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 from ralph_supervisor.agents.events import Request
 from ralph_supervisor.files import write_text
+from ralph_supervisor.text import one_line
 
 
 def environment() -> dict[str, str]:
@@ -20,6 +21,11 @@ def from_root(root: Path, command: Sequence[str]) -> list[str]:
     """A relative program is the project's own, as a worktree lacks ignored files such as .venv."""
     program, *arguments = command
     return [str(root / program) if "/" in program else program, *arguments]
+
+
+def brief(argument: str, root: Path) -> str:
+    """Agents name files in full, and a narrow screen would show only the project's path."""
+    return one_line(argument.removeprefix(f"cd {root} && ").replace(f"{root}/", ""))
 
 
 def how_it_ended(exit_code: int) -> str:

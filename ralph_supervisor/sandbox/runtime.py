@@ -20,7 +20,7 @@ from ralph_supervisor.sandbox.leftovers import (
     list_placeholders,
     remove_placeholders,
 )
-from ralph_supervisor.sandbox.policy import make_caches, policy_for, shared_git_dir
+from ralph_supervisor.sandbox.policy import Policy, make_caches, policy_for, shared_git_dir
 from ralph_supervisor.settings.table import Settings
 from ralph_supervisor.text import one_line
 from ralph_supervisor.workspace.tree import Workspace
@@ -58,6 +58,7 @@ class Sandbox:
         if needed := missing():
             raise RalphError(f"The sandbox needs {'; '.join(needed)}. Or run without --sandbox.")
         root = self._project.root
+        _refuse_wildcards(policy_for(self._settings, self._project, root))
         self.tidy(root)
         make_caches()
         if reason := _failure(*self.confine(["true"], dict(os.environ), root), root):
@@ -107,6 +108,16 @@ class Sandbox:
     @cached_property
     def _scratch(self) -> TemporaryDirectory[str]:
         return TemporaryDirectory(prefix="ralph-checks-", ignore_cleanup_errors=True)
+
+
+def _refuse_wildcards(policy: Policy) -> None:
+    """srt would take the path for a pattern, and neither open nor hide what is there."""
+    for path in (policy.root, policy.git_dir, *policy.hidden):
+        if set(str(path)) & set("*?[]"):
+            raise RalphError(
+                f"{path}: the sandbox cannot confine a path with *, ?, [ or ] in it. "
+                "Rename the folder, or run without --sandbox."
+            )
 
 
 def _path_beyond(*folders: Path) -> str:

@@ -197,3 +197,8 @@ def test_a_gateway_in_claude_codes_own_settings_counts(claude, home):
     (home / ".claude").mkdir()
     (home / ".claude/settings.json").write_text(json.dumps({"env": GATEWAY}))
     assert claude.agent().account().payer == "gateway"
+
+
+def test_a_tool_use_is_shown_without_the_projects_own_path(claude):
+    claude.use(tool("Write", file_path=f"{claude.root}/src/cups.py", content="x"))
+    assert e.UsedTool("Write", "src/cups.py") in claude.events

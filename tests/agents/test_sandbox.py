@@ -272,6 +272,13 @@ def test_a_sandbox_that_cannot_start_refuses_the_run(boxed):
         start(boxed)
 
 
+@pytest.mark.parametrize("name", ["[old] app", "a*b"])
+def test_a_folder_whose_name_reads_as_a_pattern_is_refused(boxed, name):
+    boxed.project = locate(boxed.root.rename(boxed.root.with_name(name)))
+    with pytest.raises(RalphError, match="Rename the folder"):
+        start(boxed)
+
+
 def test_a_cli_that_starts_with_its_sandbox_off_is_ended(claude):
     reader = StreamReader(claude.request(), confined=True)
     [event] = reader.read('{"type": "system", "subtype": "init", "sandbox_enabled": false}')

@@ -30,6 +30,7 @@ from ralph_supervisor.agents.events import (
     UsedTool,
 )
 from ralph_supervisor.agents.fields import Fields, parse
+from ralph_supervisor.agents.launching import brief
 from ralph_supervisor.rails.quota import FIVE_HOUR, Window
 from ralph_supervisor.text import one_line
 
@@ -147,7 +148,7 @@ class StreamReader:
         name, given = block.text("name"), block.child("input")
         self._output_size += len(json.dumps(given.raw, ensure_ascii=False))
         self._used_browser |= bool(re.search(BROWSER, f"{name} {given.text('skill')}"))
-        return UsedTool(name, one_line(argument_of(given)))
+        return UsedTool(name, brief(argument_of(given), self.request.root))
 
     def _retry(self, event: Fields) -> Retrying | Futile:
         status, kind = event.count("error_status"), event.text("error")

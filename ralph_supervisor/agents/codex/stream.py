@@ -27,6 +27,7 @@ from ralph_supervisor.agents.events import (
     UsedTool,
 )
 from ralph_supervisor.agents.fields import Fields, parse
+from ralph_supervisor.agents.launching import brief
 from ralph_supervisor.agents.limit_messages import read_limit
 from ralph_supervisor.rails.quota import WEEKLY, Reading
 from ralph_supervisor.text import one_line
@@ -110,7 +111,7 @@ class CodexReader:
         elif not announced and (tool := _tool(item)):
             self._output_size += len(tool.name) + len(tool.argument)
             self._used_browser |= bool(re.search(BROWSER, tool.name))
-            yield UsedTool(tool.name, one_line(tool.argument))
+            yield UsedTool(tool.name, brief(tool.argument, self._request.root))
 
     def _usage(self) -> Usage:
         return latest_usage(self._home, self._session) if self._started else Usage()
