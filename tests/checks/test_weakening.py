@@ -305,3 +305,18 @@ def test_no_content_raises_and_no_name_carries_an_escape(old, new):
     paths = [*SOURCES, "\x1b[2J_test.py", "package.json", "Makefile", "pyproject.toml"]
     assert "\x1b" not in "".join(weakenings([(p, PY.encode() + old, new) for p in paths], LINTED))
     assert weakenings([(path, old, old) for path in paths], LINTED) == []
+
+
+@pytest.mark.parametrize(
+    ("path", "line", "early"),
+    [
+        (PY_FILE, "    assert dozens", "    return\n"),
+        (JS_FILE, "    expect(cups", "    return;\n"),
+        (GO_FILE, "\tif Cups", "\treturn\n"),
+        (RUST_FILE, "        assert_eq!(cups", "        return;\n"),
+    ],
+)
+def test_a_test_that_returns_at_once_is_emptied(path, line, early):
+    [alarm] = edited(path, line, early + line)
+
+    assert "emptied" in alarm

@@ -11,6 +11,7 @@ from ralph_supervisor.checks.weakening.languages import Language, language_of_te
 
 _WORD = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W\x00-\x7f]"
 _ASSERTION = r"(?i:assert|expect|should)\w*|\.to[A-Z]\w*|\bt\.\w+|\btesting\.T"
+_RETURNS_AT_ONCE = re.compile(r'.*[:{] *\n\s*(?:" *"\s*)?return(?: None)?;? *\n')
 _KEYWORDS = frozenset(
     re.findall(r"\w+", "self pass true return async await function const let var t none done test")
 )
@@ -57,7 +58,8 @@ class _Source:
             name = re.match(r'\w+|" *"|', self._code[place:end])
             body = place + (name.end() if name else 0)
             title = self._text[place:body].strip("\"'`") or "a table of cases"
-            words = words_of(self._text[body:end])
+            returns_at_once = _RETURNS_AT_ONCE.match(self._code, body, end)
+            words = words_of("" if returns_at_once else self._text[body:end])
             yield Test(path, title, words, index in skipped, index in may_be, is_suite)
         if not places and not path.endswith(".rs") and re.search(r"(?m)^assert\b", self._code):
             yield Test(path, "its assertions", words_of(self._text))
