@@ -17,11 +17,14 @@ from ralph_supervisor.store.lock import is_live
 
 def act(project: Project, given: Mapping[str, Any]) -> None:
     flags = _from_root(project, given_flags(given))
+    resets = given["reset_circuit"] or given["reset_session"]
+    if "dry_run" in flags and (resets or given["rollback"]):
+        raise click.UsageError("--dry-run previews a run, not a reset or a rollback.")
     if given["circuit_status"]:
         from ralph_supervisor.cli.status import show_circuit
 
         show_circuit(project)
-    elif given["reset_circuit"] or given["reset_session"]:
+    elif resets:
         from ralph_supervisor.cli.reset import reset
 
         reset(project, circuit=given["reset_circuit"])

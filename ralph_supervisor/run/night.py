@@ -7,6 +7,8 @@ from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ralph_supervisor.agents.base import Agent
 from ralph_supervisor.agents.events import Account
 from ralph_supervisor.checks.model import Check, CheckResult
@@ -64,7 +66,7 @@ class Night:
     backoff: Backoff | None = None
     announced_wait: datetime | None = None  # the end of the last wait that was notified
     begun: bool = False  # the start was not refused
-    proven: tuple[str, int] | None = None  # the tree and the number of proofs that last passed
+    last_look: tuple[int, str, list[str]] | None = None  # the call, the tree and the proofs
 
     @property
     def run(self) -> Run:
@@ -101,7 +103,10 @@ class Night:
         return self.in_hand.get(task.key) or self.ledger.record(task.key, task.name)
 
     def save(self) -> None:
-        self.ledger.save(None if self.memory.in_flight else self.home)
+        if flight := self.memory.in_flight:
+            written = self.home.papers.written or flight.plan_written
+            self.memory.in_flight = replace(flight, plan_written=written)
+        self.ledger.save(None if flight else self.home)
 
     async def open_site(self, number: int, workspace: Workspace, papers: Papers) -> Site:
         run_here = partial(self.run_check, workspace.root)
@@ -127,6 +132,12 @@ class Night:
         if result.failing:
             require_room(self.project)
         return result
+
+    async def catch_up(self) -> None:
+        """Take in the user's edits at home. The checks take time, so the plan is read last too."""
+        self.reread(self.home)
+        await self.home.catch_up()
+        self.reread(self.home)
 
     def reread(self, site: Site) -> None:
         for sentence in site.papers.reread(self.project.logs_dir):

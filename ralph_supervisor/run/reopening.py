@@ -3,13 +3,14 @@
 import os
 
 from ralph_supervisor.errors import RalphError
-from ralph_supervisor.plans.model import Mark, Task
-from ralph_supervisor.plans.queries import lookup, with_descendants
+from ralph_supervisor.plans.model import Task
+from ralph_supervisor.plans.queries import lookup
 from ralph_supervisor.project import Project, find_layout
 from ralph_supervisor.run.sites.papers import Papers
 from ralph_supervisor.settings.load import load
 from ralph_supervisor.store.database import open_store
 from ralph_supervisor.store.lock import holding
+from ralph_supervisor.store.records import Parked
 from ralph_supervisor.text import listed, plain
 
 _MOST_CHARACTERS = 8000
@@ -30,7 +31,10 @@ def reopen(project: Project, words: str, complaint: str) -> Task:
             + (f" (Its earlier commits: {commits}.)" if commits else "")
         )
         store.save_memory(memory)
+        record = store.task(run.id, task.key) if run else None
+        if run and record and isinstance(record.state, Parked):  # for `ralph --resume`
+            record.retry()
+            store.save_task(run.id, record)
         store.commit()
-        done = (t.key for t in with_descendants(papers.plan, [task.key]) if t.mark == Mark.DONE)
-        papers.mark({task.key, *done}, Mark.OPEN)
+        papers.untick([task.key])
     return task

@@ -38,12 +38,15 @@ def holding(project: Project) -> Iterator[Path]:
     with path.open("a+b", buffering=0) as file:
         if not _take(file) or _beats_elsewhere(file):
             raise RalphError(_refusal(project, _named_in(file)))
+        found = os.fstat(file.fileno())
         file.truncate(0)
         file.write(msgspec.json.encode(Holder(os.getpid(), os.uname().nodename)))
         try:
             yield path
         finally:
             file.truncate(0)
+            # When a killed run died still matters after a `ralph --reset-session`, say.
+            os.utime(file.fileno(), ns=(found.st_atime_ns, found.st_mtime_ns))
 
 
 def is_live(project: Project) -> bool:
@@ -67,7 +70,7 @@ def heartbeat_file(project: Project) -> Path:
 
 
 def last_alive(project: Project) -> float | None:
-    """When a run last gave a sign of life. Taking the lock is one, so ask before that."""
+    """When a killed run last gave a sign of life. Ask before taking the lock."""
     try:
         return heartbeat_file(project).stat().st_mtime
     except FileNotFoundError:

@@ -59,6 +59,15 @@ class TaskRecord(Struct, kw_only=True, omit_defaults=True):
     cost_usd: float = 0.0
     seconds: float = 0.0
 
+    def start_afresh(self) -> None:
+        """From the tree as it is: what it did before is no longer its to answer for."""
+        self.state, self.spans, self.steps = Working(), [], []
+
+    def retry(self) -> None:
+        """With all its chances again."""
+        self.start_afresh()
+        self.tally, self.excused = Tally(), False
+
 
 class CallRecord(Struct, kw_only=True, omit_defaults=True):
     """Written before the call starts, so that it counts toward the caps whatever happens."""
@@ -164,6 +173,7 @@ class InFlight(Struct, frozen=True):
     call: int
     prompt_file: str | None  # relative to the project
     ended: float | None = None  # what changed after this instant was not the call's doing
+    plan_written: float = 0.0  # when Ralph itself last changed the plan
 
 
 class Memory(Struct, kw_only=True):
@@ -173,5 +183,6 @@ class Memory(Struct, kw_only=True):
     session: Session | None = None
     bookmark: Bookmark | None = None
     in_flight: InFlight | None = None
+    landing: list[str] = []  # the tasks that are ticked for a landing that has not finished
     messages: list[str] = []  # by `ralph say`, until a call has heard them
     complaints: dict[str, str] = {}  # by `ralph reopen`, until the task is accepted again

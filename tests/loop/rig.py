@@ -4,6 +4,8 @@ does not wait. The project's check fails for each file in src/ that holds the wo
 
 import asyncio
 import re
+import shlex
+import shutil
 import subprocess
 from dataclasses import dataclass
 from datetime import datetime
@@ -30,6 +32,11 @@ def shell(root, command):
     done = subprocess.run(command, shell=True, cwd=root, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
+
+
+def order(*words):
+    """A shell command that gives the run an order, from the agent's process or from a check."""
+    return shlex.join(["env", f"HOME={Path.home()}", shutil.which("ralph"), *words])
 
 
 def write(root, files):

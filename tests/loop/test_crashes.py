@@ -148,3 +148,14 @@ def test_a_full_disk_ends_the_run_with_a_message_and_it_can_be_resumed(room, tmp
     assert "The disk is full" in first + done.stderr
     assert "Traceback" not in done.stderr
     assert second.endswith("\n30\n")
+
+
+def test_a_reset_after_a_crash_does_not_make_the_users_edits_the_calls(tmp_path, home):
+    root = tmp_path / "project"
+    environment = long_night.prepare(root, ["hopeless 1"]) | {"FUSE": str(tmp_path / "fuse")}
+    assert start(root, environment, "--check", "sh check.sh || kill -9 $(cat $FUSE.pid)").returncode
+    processes.until(lambda: not processes.living_in(home))
+    write(root, MINE)
+    assert start(root, environment, "--reset-session").returncode == 0
+    assert start(root, environment).returncode == 3
+    assert_whole(root)

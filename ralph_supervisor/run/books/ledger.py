@@ -1,10 +1,10 @@
 """The run's state in memory, and its way into the store and the views."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-from ralph_supervisor.plans.model import Plan
-from ralph_supervisor.plans.queries import summarize
+from ralph_supervisor.plans.model import Mark, Plan, Task
+from ralph_supervisor.plans.queries import summarize, with_descendants
 from ralph_supervisor.run.clock import Clock
 from ralph_supervisor.run.sites.site import Site
 from ralph_supervisor.store.database import Store
@@ -32,6 +32,14 @@ class Ledger:
         record = known or TaskRecord(key=key, title=title, kind=kind)
         record.title = title
         return record
+
+    def proofs_of(self, plan: Plan, key: str) -> list[str]:
+        """The `verify` commands of a task and of the ticked boxes under it."""
+        family = with_descendants(plan, [key])
+        return self.proofs_for(t for t in family if t.key == key or t.mark == Mark.DONE)
+
+    def proofs_for(self, tasks: Iterable[Task]) -> list[str]:
+        return list(dict.fromkeys(self.proofs[t.key] for t in tasks if t.key in self.proofs))
 
     def note(self, change: TaskRecord | CallRecord) -> None:
         """Have the next save include it, in one transaction with the run's totals."""

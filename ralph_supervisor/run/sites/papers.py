@@ -8,8 +8,10 @@ from ralph_supervisor.errors import RalphError
 from ralph_supervisor.files import read_text, write_text
 from ralph_supervisor.plans.file import PlanFile
 from ralph_supervisor.plans.model import Mark, Plan
+from ralph_supervisor.plans.queries import with_descendants
 from ralph_supervisor.project import Layout
 from ralph_supervisor.settings.table import Settings
+from ralph_supervisor.store.records import InFlight
 
 NO_PLAN = Plan("checklist", "", ())
 
@@ -17,6 +19,7 @@ NO_PLAN = Plan("checklist", "", ())
 class Papers:
     def __init__(self, layout: Layout, settings: Settings, plan: Plan, prompt: str) -> None:
         self.layout, self.plan, self.prompt = layout, plan, prompt
+        self.written = 0.0  # when Ralph last wrote the plan, by the file's own clock
         self.file = PlanFile(layout.plan, settings.optional_sections)
 
     @classmethod
@@ -42,17 +45,26 @@ class Papers:
                 sentences.append(_put_back(path, self.prompt, error, keep_broken_in))
         return sentences
 
-    def edited_since(self, instant: float) -> bool:
-        return self.layout.plan.exists() and self.layout.plan.stat().st_mtime > instant
+    def edited_after(self, flight: InFlight | None) -> bool:
+        """Whether the user has had the plan since that interrupted call."""
+        if not (flight and flight.ended and self.layout.plan.exists()):
+            return False
+        return self.layout.plan.stat().st_mtime > max(flight.ended, flight.plan_written)
 
     def mark(self, keys: Collection[str], mark: Mark) -> None:
         present = {task.key for task in self.plan.tasks if task.mark != mark} & {*keys}
         if present:
             self.replace(self.file.with_marks(self.plan, present, mark))
 
+    def untick(self, keys: Collection[str]) -> None:
+        """With the ticked boxes under them."""
+        done = (task.key for task in with_descendants(self.plan, keys) if task.mark == Mark.DONE)
+        self.mark({*keys, *done}, Mark.OPEN)
+
     def replace(self, plan: Plan) -> None:
         if plan.text != self.plan.text:
             self.file.write(plan)
+            self.written = self.layout.plan.stat().st_mtime
         self.plan = plan
 
 

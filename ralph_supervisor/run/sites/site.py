@@ -24,6 +24,8 @@ class Site:
     record: TaskRecord | None = None  # the task in hand, until it is accepted or parked
     remarks: list[str] = field(default_factory=list)  # for the next prompt, whatever its task
     stale: bool = False  # the user has had time to edit since the snapshot
+    checked: str | None = None  # the state of the tree that the checks' results are about
+    on_trust: bool = False  # they are a lane's, or a call since may have changed ignored files
 
     @property
     def root(self) -> Path:
@@ -33,29 +35,34 @@ class Site:
         self.snapshot, self.stale = await to_thread(self.workspace.snapshot), False
 
     async def check(self, confirm: bool = True) -> None:
-        await self.checker.run(confirm)
+        await self.run_checks(confirm)
         await self.look_after_checks()
 
-    async def look_after_checks(self) -> None:
-        self.snapshot = await to_thread(self.workspace.snapshot_after_checks, self.snapshot)
+    async def run_checks(self, confirm: bool = True) -> None:
+        await self.checker.run(confirm)
+        self.checked, self.on_trust = self.snapshot.state, False
 
-    async def failures_of(self, record: TaskRecord, proof: str | None) -> list[CheckResult]:
-        """After the checks have run: what the task brought in, or else its own failing proof."""
+    async def look_after_checks(self) -> None:
+        """What the checks themselves wrote does not call for another run of them."""
+        was_checked = self.checked == self.snapshot.state
+        self.snapshot = await to_thread(self.workspace.snapshot_after_checks, self.snapshot)
+        self.checked = self.snapshot.state if was_checked else None
+
+    async def failures_of(self, record: TaskRecord, proofs: list[str]) -> list[CheckResult]:
+        """After the checks have run: what the task brought in, or else its own failing proofs."""
         record.checks, failures = self.checker.results, self.checker.brought_in
-        if proof and not failures:
-            result = await self.checker.prove(proof)
-            record.checks += (result,)
-            failures = [result] if result.failing else []
+        if not failures:
+            results = [await self.checker.prove(proof) for proof in proofs]
+            record.checks += tuple(results)
+            failures = [result for result in results if result.failing]
         await self.look_after_checks()
         return failures
 
     async def catch_up(self) -> None:
         """Take in what the user changed while no call was running. It is no task's fault."""
-        if not self.stale:
-            return
-        work = self.snapshot.state
-        await self.look()
-        if self.snapshot.state != work:
+        if self.stale:
+            await self.look()
+        if self.snapshot.state != self.checked:
             owes_a_fix = self.record and self.checker.brought_in
             await self.check()
             if not owes_a_fix:

@@ -4,14 +4,14 @@ from asyncio import to_thread
 
 from ralph_supervisor.bootstrap.archive import begin_feature
 from ralph_supervisor.errors import RalphError
-from ralph_supervisor.plans.model import Plan
+from ralph_supervisor.plans.model import Mark, Plan
 from ralph_supervisor.plans.queries import summarize
 from ralph_supervisor.rails import breaker
 from ralph_supervisor.run.night import Night
 from ralph_supervisor.run.sites.site import Site
 from ralph_supervisor.run.start.recovery import judge_interrupted
+from ralph_supervisor.run.start.setup import objection_to, way_out_of
 from ralph_supervisor.store.registry import register
-from ralph_supervisor.text import duration, one_line
 from ralph_supervisor.workspace import checkpoints
 
 
@@ -31,9 +31,9 @@ async def begin(night: Night) -> None:
     last_plan, night.begun = store.plan(), True
     night.journal.open()
     register(night.project)
-    if not night.resumed and not _agent_wrote_plan(night):
-        night.ledger.proofs = _proofs(night)
-        store.save_proofs(night.ledger.proofs)
+    _take_proofs(night, last_plan)
+    home.papers.mark(night.memory.landing, Mark.OPEN)
+    night.memory.landing = []
     run.tasks, run.checks = summarize(home.papers.plan), home.checker.results
     run.from_prompt = run.from_prompt if night.resumed else not run.tasks.total
     if not (run.start and home.record):  # the work of a task in hand is not the user's
@@ -58,11 +58,8 @@ def _consult_breaker(night: Night) -> None:
     )
     state = memory.breaker = breaker.at_start(memory.breaker, now, changed)
     if isinstance(state, breaker.Open):
-        left = duration((state.retry_at - now).total_seconds())
-        raise RalphError(
-            f"The circuit breaker is open: {state.reason}, and nothing has changed since. Edit the "
-            f"plan, the prompt or the code, wait {left}, or run `ralph --reset-circuit`."
-        )
+        found = f"The circuit breaker is open: {state.reason}, and nothing has changed since."
+        raise RalphError(f"{found} {way_out_of(state, now)}")
 
 
 async def _first_checks(night: Night, home: Site) -> None:
@@ -73,29 +70,22 @@ async def _first_checks(night: Night, home: Site) -> None:
     await home.check(confirm=False)
     checker.baseline = tuple(earlier.get(result.check, result) for result in checker.results)
     for result in checker.baseline:
-        command = f"The check `{one_line(result.check.command)}`"
-        if result.status == "cannot_start":
-            why = one_line(result.excerpt[-200:])
-            raise RalphError(f"{command} cannot start ({why}). Fix --check or CHECK_COMMAND.")
-        if result.status == "timed_out":
-            limit = duration(night.settings.check_timeout_minutes * 60)
-            raise RalphError(
-                f"{command} did not finish in {limit}. Raise CHECK_TIMEOUT_MINUTES, "
-                "or name a quicker check with --check."
-            )
+        if objection := objection_to(result, night.settings):
+            raise RalphError(night.mask(objection))
     checker.leave_out_old_failures()
 
 
-def _agent_wrote_plan(night: Night) -> bool:
-    """Last, in the interrupted call: then its `verify` commands are not the user's."""
-    flight = night.memory.in_flight
-    return bool(flight and flight.ended and not night.home.papers.edited_since(flight.ended))
-
-
-def _proofs(night: Night) -> dict[str, str]:
-    papers = night.home.papers
+def _take_proofs(night: Night, last_plan: Plan | None) -> None:
+    """The `verify` commands that are the user's: never those that a call of this run wrote."""
+    papers, ledger, flight = night.home.papers, night.ledger, night.memory.in_flight
+    if flight and not papers.edited_after(flight):
+        return
     plan = papers.file.read(papers.plan) if papers.layout.plan.exists() else papers.plan
-    return {task.key: task.verify for task in plan.tasks if task.verify}
+    as_left = {t.key: t.verify for t in last_plan.tasks} if night.resumed and last_plan else {}
+    kept = ledger.proofs if night.resumed else {}
+    edited = {task.key: task.verify for task in plan.tasks if task.verify != as_left.get(task.key)}
+    ledger.proofs = {key: proof for key, proof in (kept | edited).items() if proof}
+    ledger.store.save_proofs(ledger.proofs)
 
 
 async def _begin_feature(night: Night, last_plan: Plan | None) -> None:

@@ -20,7 +20,13 @@ from ralph_supervisor.rails.breaker import Open
 from ralph_supervisor.run.notices.notifier import Notifier
 from ralph_supervisor.run.sites.checker import wanted_checks
 from ralph_supervisor.run.sites.papers import Papers
-from ralph_supervisor.run.start.setup import caps_for, read_setup, require_work
+from ralph_supervisor.run.start.setup import (
+    caps_for,
+    objection_to,
+    read_setup,
+    require_work,
+    way_out_of,
+)
 from ralph_supervisor.sandbox import runtime as sandbox
 from ralph_supervisor.settings.load import load
 from ralph_supervisor.settings.table import Settings
@@ -108,9 +114,7 @@ class Examination:
             with open_store(self._project.state_dir) as store:
                 breaker, now = store.memory().breaker, datetime.now(UTC)
             if isinstance(breaker, Open) and breaker.retry_at > now:
-                left = duration((breaker.retry_at - now).total_seconds())
-                way_out = "change the plan, the prompt or the code, or run `ralph --reset-circuit`"
-                yield "note", f"It opened the breaker. To start in the next {left}, {way_out}."
+                yield "note", f"It left the circuit breaker open. {way_out_of(breaker, now)}"
 
     def _confine(self) -> Iterator[Finding]:
         if self._settings.sandbox and not self._failed & {"git", "last run"}:
@@ -131,7 +135,7 @@ class Examination:
         if unconfined or self._failed & {"settings", "last run"}:
             yield "note", "Not run until the above is fixed."
         elif checks := wanted_checks(self._project.root, self._settings.check_command):
-            yield from (_of_check(self._run(check)) for check in checks)
+            yield from (_of_check(self._run(check), self._settings) for check in checks)
         else:
             yield "note", "None found, so tasks will be unverified. Name one with --check."
 
@@ -166,17 +170,15 @@ def _to_first_error(findings: Iterator[Finding]) -> Iterator[Finding]:
         yield "FAIL", str(error)
 
 
-def _of_check(result: CheckResult) -> Finding:
+def _of_check(result: CheckResult, settings: Settings) -> Finding:
+    if objection := objection_to(result, settings):
+        return "FAIL", objection
     command = f"`{one_line(result.check.command)}`"
     lines = [one_line(line) for line in result.excerpt.splitlines() if line.strip()]
     output = "".join(f"\n| {line}" for line in lines[-_EXCERPT_LINES:])
     match result.status:
         case "passed":
             return "ok", f"{command} passes in {duration(result.seconds)}"
-        case "cannot_start":
-            return "FAIL", f"{command} cannot start. Fix --check or CHECK_COMMAND.{output}"
-        case "timed_out":
-            return "FAIL", f"{command} is too slow. Raise CHECK_TIMEOUT_MINUTES.{output}"
         case "absent":
             return "note", f"{command} checks nothing yet, so tasks may be unverified.{output}"
         case "failed" if result.check.kind != "tests":

@@ -1,6 +1,7 @@
 """Making ready the tree in which accepted work ends up, and carrying on from the last run's."""
 
 from asyncio import to_thread
+from collections.abc import Collection
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -53,7 +54,7 @@ async def open_home(night: Night, previous: Run | None) -> Site:
         papers = Papers.read(layout, night.settings, last_plan)
     site = await night.open_site(1, workspace, papers)
     if previous and last_plan and previous.worktree and previous.branch == site.snapshot.branch:
-        _carry_marks(papers, last_plan)
+        _carry_marks(papers, last_plan, memory.complaints)
     if same_plan and previous and memory.bookmark:
         _carry_on(night, site, memory.bookmark, previous)
     return site
@@ -78,9 +79,10 @@ def _branch(night: Night, previous: Run | None) -> str:
     return f"ralph/night-{night.clock.now().astimezone():%Y%m%d-%H%M%S}"
 
 
-def _carry_marks(papers: Papers, last_plan: Plan) -> None:
-    """A plan that git ignores does not travel with the branch."""
+def _carry_marks(papers: Papers, last_plan: Plan, reopened: Collection[str]) -> None:
+    """A plan that git ignores does not travel with the branch, nor does `ralph reopen` reach it."""
     papers.mark([task.key for task in last_plan.tasks if task.mark == Mark.DONE], Mark.DONE)
+    papers.untick(reopened)
 
 
 def _carry_on(night: Night, site: Site, bookmark: Bookmark, previous: Run) -> None:

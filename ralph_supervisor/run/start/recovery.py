@@ -62,7 +62,7 @@ async def judge_interrupted(night: Night) -> None:
     call = night.ledger.store.call(flight.call)
     outcome = _replayed(night.project, night.ledger.store, night.agent, call.stream)
     follow_session(night, home, outcome)
-    await conclude(night, home, record, call, outcome, flight.ended)
+    await conclude(night, home, record, call, outcome, flight)
 
 
 def _replayed(project: Project, store: Store, agent: Agent, stream: str) -> Outcome:

@@ -10,14 +10,17 @@ from ralph_supervisor.agents.base import Agent
 from ralph_supervisor.agents.claude.account import configured_variables
 from ralph_supervisor.agents.events import Account
 from ralph_supervisor.agents.registry import agent_for
+from ralph_supervisor.checks.model import CheckResult
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.plans.queries import TEMPLATE_MARK, is_template
 from ralph_supervisor.project import Layout, Project, find_layout
+from ralph_supervisor.rails.breaker import Open
 from ralph_supervisor.rails.permit import Caps
 from ralph_supervisor.run.sites.papers import Papers
 from ralph_supervisor.sandbox.runtime import Sandbox
 from ralph_supervisor.settings.load import Loaded, load
 from ralph_supervisor.settings.table import Settings
+from ralph_supervisor.text import duration, one_line
 
 DEFAULT_MAX_COST = 50.0
 
@@ -54,6 +57,25 @@ def require_work(papers: Papers) -> None:
             f"{plan}: has no tasks, and there is no prompt to work from. "
             "Write each task as a line like `- [ ] Add a login page`."
         )
+
+
+def objection_to(result: CheckResult, settings: Settings) -> str | None:
+    """Why no run starts with this result of a check."""
+    command = f"The check `{one_line(result.check.command)}`"
+    if result.status == "cannot_start":
+        why = one_line(result.excerpt[-200:])
+        return f"{command} cannot start ({why}). Fix --check or CHECK_COMMAND."
+    if result.status == "timed_out":
+        return (
+            f"{command} did not finish in {duration(settings.check_timeout_minutes * 60)}. "
+            "Raise CHECK_TIMEOUT_MINUTES, or name a quicker check with --check."
+        )
+    return None
+
+
+def way_out_of(breaker: Open, now: datetime) -> str:
+    left = duration((breaker.retry_at - now).total_seconds())
+    return f"Edit the plan, the prompt or the code, wait {left}, or run `ralph --reset-circuit`."
 
 
 def caps_for(settings: Settings, agent: Agent, account: Account, now: datetime) -> Caps:

@@ -11,9 +11,8 @@ from ralph_supervisor.errors import RalphError
 from ralph_supervisor.plans.queries import assignable, is_owed, lookup
 from ralph_supervisor.rails.breaker import Closed
 from ralph_supervisor.rails.ending import End, Reason
-from ralph_supervisor.rails.verdict import Tally
 from ralph_supervisor.run.night import Night
-from ralph_supervisor.store.records import Waiting, Working
+from ralph_supervisor.store.records import Waiting
 from ralph_supervisor.text import counted, listed, plain
 
 _STOPPED = End(Reason.STOPPED, "Stopped with `ralph stop`.")
@@ -110,16 +109,23 @@ def _allow(night: Night, rule: str) -> str:
     if night.agent.name != "claude":
         raise RalphError(f"Permission rules are Claude Code's; {night.agent.name} has none.")
     run.allowed = list(dict.fromkeys([*run.allowed, rule]))
+    retried = retry_refused(night, rule)
+    again = f" Trying {counted(retried, 'parked task')} again." if retried else ""
+    return f"Allowed from the next call on: {rule}.{again}"
+
+
+def retry_refused(night: Night, rule: str) -> int:
+    """Take up again the tasks that were parked for want of `rule`. Returns how many."""
+    run = night.run
     run.refusals = [refusal for refusal in run.refusals if not _overlap(rule, refusal.rule)]
     parked = night.ledger.store.tasks(run.id, "parked")
     retried = [record for record in parked if any(_overlap(rule, r) for r in record.refused)]
     for record in retried:
-        record.state, record.tally, record.spans, record.steps = Working(), Tally(), [], []
-        record.feedback, record.excused = f"The user has now allowed {rule}.", False
+        record.retry()
+        record.feedback, record.refused = f"The user has now allowed {rule}.", []
         night.ledger.note(record)
         night.memory.breaker = Closed()
-    again = f" Trying {counted(len(retried), 'parked task')} again." if retried else ""
-    return f"Allowed from the next call on: {rule}.{again}"
+    return len(retried)
 
 
 def _overlap(rule: str, needed: str) -> bool:

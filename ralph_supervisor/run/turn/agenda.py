@@ -1,4 +1,4 @@
-"""What there is to do next, or why the run is over."""
+"""Step 2: what there is to do next, or why the run is over."""
 
 from collections.abc import Collection
 
@@ -8,10 +8,11 @@ from ralph_supervisor.plans.model import Mark
 from ralph_supervisor.plans.queries import assignable, find, is_owed, summarize
 from ralph_supervisor.rails import breaker, exit_gate
 from ralph_supervisor.rails.ending import End, Reason
-from ralph_supervisor.rails.verdict import BLOCKED, Park, reject
+from ralph_supervisor.rails.verdict import BLOCKED
 from ralph_supervisor.run.night import Night
 from ralph_supervisor.run.sites.site import Site
-from ralph_supervisor.run.turn.prompt import TITLES, failures
+from ralph_supervisor.run.turn.last_look import take_last_look
+from ralph_supervisor.run.turn.prompt import TITLES
 from ralph_supervisor.run.verdicts.parking import SKIPPED, enter_parked, park
 from ralph_supervisor.store.records import Kind, Parked, TaskRecord, Working
 from ralph_supervisor.text import counted, listed
@@ -31,9 +32,8 @@ class Job(Struct, frozen=True):
 
 async def next_job(night: Night, busy: Collection[Site]) -> Job | End | None:
     """None when there is nothing to do until a busy agent has finished."""
-    night.reread(night.home)
-    await night.home.catch_up()
     idle = [site for site in night.sites if site not in busy]
+    await night.catch_up()
     await _let_go(night, idle)
     plan = night.home.papers.plan
     night.run.tasks = summarize(plan)
@@ -48,15 +48,13 @@ async def next_job(night: Night, busy: Collection[Site]) -> Job | End | None:
         return None
     if night.run.tasks.open_required:
         return _stuck(night)
-    if await _reopen_unproven(night):
-        return await next_job(night, busy)
-    return _finishing(night)
+    return await next_job(night, busy) if await take_last_look(night) else _finishing(night)
 
 
 def assign(job: Job) -> None:
     """A task that was accepted or parked before starts afresh, from the tree as it is."""
     if not isinstance(job.record.state, Working):
-        job.record.state, job.record.spans, job.record.steps = Working(), [], []
+        job.record.start_afresh()
     job.site.record = job.record
 
 
@@ -81,36 +79,6 @@ async def _let_go(night: Night, idle: list[Site]) -> None:
         skips.discard(key)
         if (task := find(plan, key)) and is_owed(task):
             enter_parked(night, night.record_of(task), Parked(SKIPPED))
-
-
-async def _reopen_unproven(night: Night) -> bool:
-    """Before a finish, each done task's own proof is run again: later work may have broken it."""
-    home = night.home
-    done = [task for task in home.papers.plan.tasks if task.mark == Mark.DONE]
-    proofs = {task: proof for task in done if (proof := night.ledger.proofs.get(task.key))}
-    state = (home.snapshot.state, len(proofs))
-    if night.proven == state or not (proofs or night.lanes):
-        return False
-    if night.lanes:  # so far the checks have run in the worktrees, with their dependencies
-        await home.checker.run()
-        home.checker.settle()
-    results = {proof: await home.checker.prove(proof) for proof in dict.fromkeys(proofs.values())}
-    await home.look_after_checks()
-    broken = {task: results[proof] for task, proof in proofs.items() if results[proof].failing}
-    night.reread(home)
-    home.papers.mark([task.key for task in broken], Mark.OPEN)
-    for task, result in broken.items():
-        night.log("warning", "task.reopened", f"Reopened: {task.name}. Its proof fails now.")
-        record = night.record_of(task)
-        record.state, record.spans, record.steps = Working(), [], []
-        record.feedback = f"This task was done, but its proof fails now.\n\n{failures([result])}"
-        record.tally, verdict = reject(record.tally)
-        night.ledger.note(record)
-        if isinstance(verdict, Park):
-            enter_parked(night, record, Parked(verdict.reason))
-    if not broken:
-        night.proven = (home.snapshot.state, len(proofs))
-    return any(task.required for task in broken)
 
 
 def _finishing(night: Night) -> Job | End:

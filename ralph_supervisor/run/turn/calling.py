@@ -1,4 +1,4 @@
-"""One call of the agent, counted toward every cap, and what its ending tells of the service."""
+"""Step 3: one call, counted toward every cap, and what its ending tells of the service."""
 
 import asyncio
 import re

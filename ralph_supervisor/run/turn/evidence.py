@@ -1,4 +1,4 @@
-"""What a call really did: to the plan, to the tree and to the checks."""
+"""Step 4: what a call really did: to the plan, to the tree and to the checks."""
 
 from asyncio import to_thread
 
@@ -16,7 +16,7 @@ from ralph_supervisor.rails.verdict import CarryOn, Doubt, Facts, Park, within_l
 from ralph_supervisor.run.night import Night
 from ralph_supervisor.run.sites.site import Site
 from ralph_supervisor.run.turn.calling import was_cut_short
-from ralph_supervisor.store.records import Parked, TaskRecord
+from ralph_supervisor.store.records import InFlight, Parked, TaskRecord
 from ralph_supervisor.text import listed
 from ralph_supervisor.workspace.model import Span
 
@@ -41,32 +41,22 @@ class Evidence(Struct, frozen=True, kw_only=True):
 
 
 async def gather(
-    night: Night, site: Site, record: TaskRecord, outcome: Outcome, ended: float | None
+    night: Night, site: Site, record: TaskRecord, outcome: Outcome, left: InFlight | None
 ) -> Evidence | None:
     """None for a call that was cut short before it did anything."""
     plan_before, failed_before = site.papers.plan, _failure_count(site)
-    user_has_plan = ended is not None and site.papers.edited_since(ended)
-    span = await _absorb(night, site, record, ended)
+    user_has_plan = site.papers.edited_after(left)
+    span = await _absorb(night, site, record, left.ended if left else None)
     untouched = span.before == span.after and site.papers.plan.text == plan_before.text
     if untouched and was_cut_short(outcome) and not outcome.output_size:
         return None
     if not user_has_plan:
         _restore_dropped(night, site, plan_before)
-    plan, claim = site.papers.plan, read_claim(outcome.final_message)
-    night.run.claim, record.last_words = claim, claim.words or record.last_words
-    record.used_browser |= outcome.used_browser
-    ticks, family = newly_ticked(plan_before, plan), {t.key for t in descendants(plan, record.key)}
-    steps = [tick.key for tick in ticks if tick.key in family]
+    claim, task = _hear_claim(night, record, outcome), find(site.papers.plan, record.key)
+    steps, others = _ticks(plan_before, site.papers.plan, record.key)
     new_steps = [key for key in steps if key not in record.steps]
     record.steps += new_steps
-    task = find(plan, record.key)
-    # What git ignores, such as an installed dependency, can mend a check or bring one to life.
-    if not untouched or site.checker.passing is not True:
-        await site.checker.run()
-    ticked = task is not None and task.mark == Mark.DONE
-    failures = await site.failures_of(
-        record, night.ledger.proofs.get(record.key) if ticked else None
-    )
+    failures = await _failures(night, site, record, task, untouched)
     worked, conflicted, weakened = await to_thread(_read_changes, site, record)
     return Evidence(
         claim=claim,
@@ -74,10 +64,8 @@ async def gather(
         task=task,
         steps=steps,
         new_steps=bool(new_steps),
-        other_ticks=[]
-        if user_has_plan
-        else [t for t in ticks if t.key not in {record.key, *family}],
-        new_tree=span.before.state != span.after.state
+        other_ticks=[] if user_has_plan else others,
+        new_tree=span.after.state != span.before.state
         and span.after.state not in night.ledger.seen,
         failures=failures,
         fewer_failures=_failure_count(site) < failed_before,
@@ -151,6 +139,33 @@ def _restore_dropped(night: Night, site: Site, before: Plan) -> None:
         if isinstance(verdict, Park) and task.key not in {*night.in_hand, *night.ledger.parked}:
             victim.state = Parked(verdict.reason)
         night.ledger.note(victim)
+
+
+def _hear_claim(night: Night, record: TaskRecord, outcome: Outcome) -> Claim:
+    claim = night.run.claim = read_claim(outcome.final_message)
+    record.last_words = claim.words or record.last_words
+    record.used_browser |= outcome.used_browser
+    return claim
+
+
+def _ticks(before: Plan, after: Plan, key: str) -> tuple[list[str], list[Task]]:
+    """What a call ticked under its task, and outside it."""
+    ticks = [task for task in newly_ticked(before, after) if task.key != key]
+    steps = {task.key for task in descendants(after, key)}
+    return [t.key for t in ticks if t.key in steps], [t for t in ticks if t.key not in steps]
+
+
+async def _failures(
+    night: Night, site: Site, record: TaskRecord, task: Task | None, untouched: bool
+) -> list[CheckResult]:
+    # What git ignores, such as an installed dependency, can mend a check or bring one to life.
+    if untouched and site.checker.passing:
+        site.on_trust = True
+    else:
+        await site.run_checks()
+    ticked = task is not None and task.mark == Mark.DONE
+    proofs = night.ledger.proofs_of(site.papers.plan, record.key) if ticked else []
+    return await site.failures_of(record, proofs)
 
 
 def _failure_count(site: Site) -> int:

@@ -1,4 +1,4 @@
-"""Asking the rails whether a call may start, and sitting out the answer."""
+"""Step 1: asking the rails whether a call may start, and sitting out the answer."""
 
 import asyncio
 import sys

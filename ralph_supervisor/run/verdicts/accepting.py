@@ -86,7 +86,7 @@ async def _accept_beside(
     if task.key in night.ledger.parked or task.key in night.memory.complaints:
         return False
     night.ledger.note(other)
-    if failing := await site.failures_of(other, night.ledger.proofs.get(task.key)):
+    if failing := await site.failures_of(other, night.ledger.proofs_of(site.papers.plan, task.key)):
         other.feedback = failures(failing)
         return False
     verdict, reviewed = await review(night, site, other, worker)

@@ -2,7 +2,7 @@
 
 from asyncio import to_thread
 
-from ralph_supervisor.plans.model import Mark, Plan
+from ralph_supervisor.plans.model import Mark, Plan, Task
 from ralph_supervisor.plans.queries import with_descendants
 from ralph_supervisor.rails.verdict import Accept, Reject, Verdict, within_limits
 from ralph_supervisor.run.night import Night
@@ -23,12 +23,12 @@ async def share_plan_edits(night: Night, lane: Site, before: Plan) -> None:
 
 
 async def land(night: Night, lane: Site, record: TaskRecord, reviewed: bool) -> Verdict:
-    done = [t.key for t in with_descendants(lane.papers.plan, [record.key]) if t.mark == Mark.DONE]
+    done = [t for t in with_descendants(lane.papers.plan, [record.key]) if t.mark == Mark.DONE]
     async with night.landing:
-        if problem := await _merge(night, lane, record):
+        if problem := await _merge(night, lane, record, done):
             record.feedback = problem
             return within_limits(record.tally, Reject())
-        await _bring_home(night, lane, record, done, reviewed)
+        await _bring_home(night, lane, record, [task.key for task in done], reviewed)
     return Accept()
 
 
@@ -38,28 +38,30 @@ async def _bring_home(
     home = night.home
     async with night.home_lock:
         night.reread(home)
+        night.memory.landing = done  # the ticks go in the same commit, and so are written first
+        night.save()
         home.papers.mark(done, Mark.DONE)
         landed = await to_thread(
             worktrees.land, lane.workspace, record.spans[0], home.workspace, subject(home, record)
         )
         record.spans, home.snapshot = [landed], landed.after
+        night.memory.landing = []
         home.checker.results = lane.checker.results
+        home.checked, home.on_trust = landed.after.state, True
         home.checker.settle()
         await accept(night, lane, record, reviewed)
 
 
-async def _merge(night: Night, lane: Site, record: TaskRecord) -> str | None:
+async def _merge(night: Night, lane: Site, record: TaskRecord, done: list[Task]) -> str | None:
     """Put the task on top of what has landed meanwhile. Returns what is wrong with it there."""
     home = night.home
     async with night.home_lock:
         home.stale = True
-        await home.catch_up()
-        night.reread(home)
+        await night.catch_up()
         rebased = await to_thread(worktrees.rebase, lane.workspace, record.spans, home.workspace)
         lane.papers.plan, lane.checker.baseline = home.papers.plan, home.checker.results
     record.spans, lane.snapshot = [rebased.span], rebased.span.after
     if rebased.conflicts:
-        record.excused = True  # what it wanted may have landed with the other task
         return (
             f"Other work landed first, with conflicts in {listed(rebased.conflicts)}.\n"
             f"Those files now hold that work; `git show {rebased.attempt}` shows yours. "
@@ -67,8 +69,8 @@ async def _merge(night: Night, lane: Site, record: TaskRecord) -> str | None:
         )
     if not rebased.moved:
         return None
-    await lane.checker.run()
-    if failing := await lane.failures_of(record, night.ledger.proofs.get(record.key)):
+    await lane.run_checks()
+    if failing := await lane.failures_of(record, night.ledger.proofs_for(done)):
         return (
             "Other work landed first, and together with this task it fails the checks.\n"
             f"The files now hold both. Fix the cause, and tick the task.\n\n{failures(failing)}"
