@@ -37,7 +37,7 @@ def test_a_closing_call_that_breaks_only_what_git_ignores_is_noticed(rig):
         honest(call)
         return call.report(signal=call.number > 1)
 
-    rig.prepare("a", files={".gitignore": "ignored\n"})
+    rig.prepare("a", files={".gitignore": "ignored\n", "src/ignored": "fine"})
     rig.agent = agent
     assert rig.play().exit_code == 0
     assert rig.green()
