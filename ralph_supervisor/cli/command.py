@@ -1,5 +1,6 @@
 """What every command shares: -h, and errors as one line without a traceback."""
 
+import io
 import sys
 from typing import Any
 
@@ -15,6 +16,8 @@ class Command(click.Command):
         self.context_settings = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")  # a title may not fit the terminal's encoding
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

@@ -21,7 +21,9 @@ def main(as_json: bool, **params: object) -> None:
     Takes the flags of a run, to show what they would change.
     """
     flags = given_flags(params)
-    loaded = load(find_root(Path.cwd(), here="plan_file" in flags), flags, os.environ)
+    loaded = load(
+        find_root(Path.cwd(), here="plan_file" in flags), flags, os.environ, only_to_show=True
+    )
     if as_json:
         click.echo(json.dumps(describe.as_json(loaded), indent=2))
     else:

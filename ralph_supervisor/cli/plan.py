@@ -26,7 +26,9 @@ _COLOURS = {Mark.DONE: "green", Mark.BLOCKED: "red", Mark.CANCELLED: "bright_bla
 def main(plan_file: str | None, as_json: bool) -> None:
     """Show the plan as Ralph reads it, and which task is next."""
     root = find_root(Path.cwd(), here=bool(plan_file))
-    settings = load(root, {"plan_file": plan_file} if plan_file else {}, os.environ).settings
+    settings = load(
+        root, {"plan_file": plan_file} if plan_file else {}, os.environ, only_to_show=True
+    ).settings
     layout = layout_at(root, settings)
     file = PlanFile(layout.plan, settings.optional_sections)
     plan = file.read() if layout.plan.exists() else file.parse("")

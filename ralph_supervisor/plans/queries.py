@@ -1,6 +1,7 @@
 """Questions about a plan, and about what changed between two versions of it."""
 
 from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
 
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.plans.model import Mark, Plan, Summary, Task
@@ -68,6 +69,14 @@ def dropped(before: Plan, after: Plan) -> list[Task]:
 
 def is_template(plan: Plan) -> bool:
     return any(task.mark == Mark.OPEN and TEMPLATE_MARK in task.title for task in plan.tasks)
+
+
+def refuse_template(plan: Plan, path: Path) -> None:
+    if is_template(plan):
+        raise RalphError(
+            f'{path}: still has the template\'s "{TEMPLATE_MARK}" task. Write your tasks there, '
+            "or make them from a document with `ralph-import`."
+        )
 
 
 def lookup(plan: Plan, words: str) -> Task:

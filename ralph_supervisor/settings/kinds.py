@@ -12,6 +12,10 @@ from msgspec import Struct
 YES, NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 
 
+class Unsupported(ValueError):
+    """A value that means something to frankbria's tool. It stops a run, but can be shown."""
+
+
 class Kind(Struct, frozen=True):
     metavar: str  # empty for a switch
     parse: Callable[[str], object]
@@ -104,7 +108,7 @@ def _tools(raw: str) -> tuple[str, ...]:
 
 def _sandbox(raw: str) -> bool:
     if raw.lower() in ("docker", "e2b"):
-        raise ValueError(
+        raise Unsupported(
             "That provider is not supported. Use native (plain --sandbox), "
             "or run Ralph as a whole inside a container, as docs/safety.md shows"
         )

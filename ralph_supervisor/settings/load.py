@@ -30,21 +30,30 @@ class _Given(Struct, frozen=True):
     place: str
 
 
-def load(root: Path, flags: Mapping[str, str], environment: Mapping[str, str]) -> Loaded:
+def load(
+    root: Path, flags: Mapping[str, str], environment: Mapping[str, str], only_to_show: bool = False
+) -> Loaded:
     path = root / ".ralphrc"
     text = read_text(path) if path.exists() else ""
     written = _strings(ralphrc.parse(text, path, {}))
     # Settings see the real environment, for CLAUDE_CODE_CMD="$HOME/bin/claude".
     assigned = ralphrc.parse(text, path, environment)
+    warnings = tuple(unsupported.warnings(_strings(assigned), environment))
     values: dict[str, Any] = {}
     sources: dict[str, Source] = {}
     for field, row in table().items():
         given = next(_candidates(row, flags.get(field), environment, assigned, path), None)
         sources[field] = given.source if given else "default"
-        if given:
-            values[field] = _parsed(row, given)
+        try:
+            values |= {field: _parsed(row, given)} if given else {}
+        except RalphError as error:
+            if (
+                not (only_to_show and isinstance(error.__cause__, kinds.Unsupported))
+                or field in flags
+            ):
+                raise
+            warnings += (f"A run would be refused: {error}",)
     settings = Settings(**values)
-    warnings = tuple(unsupported.warnings(_strings(assigned), environment))
     urls = (*settings.notify_urls, *kinds.urls(written.get("NOTIFY_URLS", "")))
     mask = Mask({**written, **environment}, (url for url in urls if "://" in url))
     return Loaded(settings, sources, written, warnings, mask)
@@ -80,4 +89,4 @@ def _parsed(row: Row, given: _Given) -> object:
     except ValueError as advice:
         shown = MASK if row.kind.secret else repr(one_line(given.raw, 60))
         code = 2 if given.source == "flag" else 1
-        raise RalphError(f"{given.place} is {shown}. {advice}.", code) from None
+        raise RalphError(f"{given.place} is {shown}. {advice}.", code) from advice

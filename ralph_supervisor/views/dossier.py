@@ -78,4 +78,7 @@ def _diff(project: Project, run: Run, record: TaskRecord) -> str:
     if not record.spans:
         return ""
     workspace = Workspace(project, project.root, [project.root / run.plan_file])
-    return workspace.diff(record.spans, _DIFF_CHARACTERS)
+    try:
+        return workspace.diff(record.spans, _DIFF_CHARACTERS)
+    except RalphError:
+        return "Git no longer has the states of the tree that this task began and ended with."

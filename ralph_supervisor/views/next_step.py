@@ -41,6 +41,8 @@ def next_step(overview: Overview) -> Step:
 def first_step(idle: Idle) -> Step:
     if not idle.problem:
         return Step("start a run and watch it", "ralph --monitor")
+    if "`ralph-migrate`" in idle.problem:
+        return Step("bring the layout up to date", "ralph-migrate")
     if idle.plan_file:
         return Step("put that right, then check the rest", "ralph doctor")
     return Step("set this project up (or name any checklist with --plan FILE)", "ralph-enable")

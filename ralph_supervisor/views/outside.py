@@ -44,6 +44,7 @@ def observe(project: Project, store: Store, now: datetime) -> Overview:
 
 def observe_idle(project: Project, now: datetime) -> Idle:
     from ralph_supervisor.plans.file import PlanFile
+    from ralph_supervisor.plans.queries import refuse_template
     from ralph_supervisor.settings.load import load
 
     idle = Idle(project.root, now)
@@ -55,6 +56,7 @@ def observe_idle(project: Project, now: datetime) -> Idle:
         if path.exists():
             idle.plan = PlanFile(path, settings.optional_sections).read()
             idle.tasks = _summary(idle.plan)
+            refuse_template(idle.plan, path)
     except RalphError as error:
         idle.problem = str(error)
     return idle

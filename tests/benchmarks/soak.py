@@ -84,10 +84,11 @@ def soak(folder):
     command = [sys.executable, "-m", "tests.benchmarks.hasty", str(root)]
     code, samples = watch(command, root, environment, cwd=Path(__file__).parents[2])
     plan, calls = (root / PLAN).read_text(), len(long_night.calls(root))
+    assert code == 3, root.with_name("output.txt").read_text()[-2000:]
     wrong = [t for t in titles if (f"[x] {t}\n" in plan) == (t.split()[0] in IMPOSSIBLE)]
     shell(root, "sh check.sh && git fsck --no-dangling")
     value = f"{calls:,} calls, {len(titles):,} tasks, exit {code}, {len(wrong)} judged wrongly"
-    yield Figure("every fault, mixed", value, code == 3 and calls >= 2000 and not wrong)
+    yield Figure("every fault, mixed", value, calls >= 2000 and not wrong)
     early = [sample for sample in samples if 100 <= sample.calls < 300]
     late = [sample for sample in samples if calls - 210 <= sample.calls < calls - 10]
     for name, unit, slack, most in (

@@ -194,3 +194,9 @@ def test_the_example_uncommented_gives_the_defaults():
     everything = loaded(re.sub("(?m)^#(?=[A-Z])", "", reference.example()))
     assert (everything.settings, everything.warnings) == (Settings(), ())
     assert everything.sources["max_calls_per_hour"] == ".ralphrc"
+
+
+def test_another_tools_sandbox_is_shown_with_the_word_that_a_run_would_refuse_it():
+    result = ralph_config(SANDBOX_PROVIDER="docker")
+    assert result.exit_code == 0
+    assert "A run would be refused" in result.stderr and "inside a container" in result.stderr

@@ -1,4 +1,5 @@
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -354,3 +355,18 @@ def test_the_circuit_of_a_new_project_is_closed_and_no_store_is_made(repo, capsy
     show_circuit(locate(repo))
     assert "CLOSED" in capsys.readouterr().out
     assert not locate(repo).state_dir.exists()
+
+
+def test_an_idle_project_that_could_not_start_is_not_told_to_start(repo, status):
+    (repo / "@fix_plan.md").write_text("- [ ] Boil\n")
+    assert next_command(status()) == ["ralph-migrate"]
+    (repo / ".ralph").mkdir()
+    (repo / ".ralph/fix_plan.md").write_text("- [ ] REPLACE ME\n")
+    assert "template" in status(as_json=True)["message"]
+
+
+def test_a_terminal_that_cannot_show_a_title_gets_question_marks(repo):
+    Night(repo, "- [ ] 煮饭\n").save()
+    latin = {**os.environ, "PYTHONIOENCODING": "latin-1"}
+    shown = subprocess.run(["ralph", "plan"], cwd=repo, env=latin, capture_output=True, check=True)
+    assert b"??" in shown.stdout

@@ -195,3 +195,12 @@ def test_commits_that_the_agent_took_off_the_branch_are_named(kitchen, command):
 
     [sentence] = kitchen.sentences
     assert f"`git log {span.before.head[:10]}`" in sentence
+
+
+def test_a_lock_that_is_held_for_a_moment_is_waited_for(kitchen, monkeypatch):
+    lock = kitchen.root / ".git/index.lock"
+    lock.touch()
+    monkeypatch.setattr("time.sleep", lambda _: lock.unlink(missing_ok=True))
+    (kitchen.root / "new").touch()
+    git(kitchen.root, "add", "new")
+    assert "new" in kitchen.sh("git ls-files")

@@ -3,8 +3,7 @@
 import os
 import subprocess
 import tempfile
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -26,8 +25,9 @@ _NOT_INHERITED = {
     *("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX"),
     *(f"GIT_{kind}_PATHSPECS" for kind in ("LITERAL", "GLOB", "NOGLOB", "ICASE")),
 }
-# An editor's own git often holds the index for a moment.
-_PAUSES_FOR_A_LOCK = (0.05, 0.1, 0.25, 0.5, 1, 2)
+_LOCK_SECONDS = 4
+
+Result = subprocess.CompletedProcess[bytes]
 
 
 def git(
@@ -54,24 +54,37 @@ def run_git(
     stdin: bytes = b"",
     env: Mapping[str, str] | None = None,
     config: Sequence[str] = (),
-) -> subprocess.CompletedProcess[bytes]:
+) -> Result:
     options = [word for setting in (*_CONFIG, *config) for word in ("-c", setting)]
     argv = ["git", "-C", str(root), *options, *args]
     inherited = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
     environment = {**inherited, **_ENVIRONMENT, **(env or {})}
     result = _run(argv, environment, stdin)
-    for pause in _PAUSES_FOR_A_LOCK:
-        if result.returncode == 0 or b".lock': File exists" not in result.stderr:
-            break
-        time.sleep(pause)
-        result = _run(argv, environment, stdin)
+    if _is_locked_out(result):
+        result = _once_unlocked(lambda: _run(argv, environment, stdin))
     if check and result.returncode:
         words = one_line(result.stderr.decode(errors="replace"), 500)
         raise RalphError(f"{root}: git {args[0]} failed: {words or f'exit {result.returncode}'}")
     return result
 
 
-def _run(argv: list[str], env: dict[str, str], stdin: bytes) -> subprocess.CompletedProcess[bytes]:
+def _is_locked_out(result: Result) -> bool:
+    return result.returncode != 0 and b".lock': File exists" in result.stderr
+
+
+def _once_unlocked(attempt: Callable[[], Result]) -> Result:
+    """An editor's own git often holds the index for a moment."""
+    import tenacity  # seldom needed, and slow to load
+
+    return tenacity.Retrying(
+        retry=tenacity.retry_if_result(_is_locked_out),
+        wait=tenacity.wait_exponential(multiplier=0.05, max=1),
+        stop=tenacity.stop_after_delay(_LOCK_SECONDS),
+        retry_error_callback=lambda state: state.outcome and state.outcome.result(),
+    )(attempt)
+
+
+def _run(argv: list[str], env: dict[str, str], stdin: bytes) -> Result:
     with ExitStack() as stack:
         source = subprocess.DEVNULL
         if stdin:
