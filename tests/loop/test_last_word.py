@@ -118,3 +118,11 @@ def test_a_stop_in_the_checks_does_not_pass_off_the_agents_ticks_as_the_users(ri
     assert rig.play().reason == "stopped"
     assert rig.play().exit_code == 0
     assert rig.titles() == list("abcde")
+
+
+@pytest.mark.parametrize("commit", [True, False])
+def test_an_honest_night_runs_the_checks_at_the_start_and_once_a_call(rig, tmp_path, commit):
+    rig.prepare(*"abc", files={"check.sh": f"echo >> {tmp_path}/runs; date +%N > stamp.out"})
+    rig.agent = lambda call: call.do(commit=commit) or call.report()
+    assert rig.play().exit_code == 0
+    assert (tmp_path / "runs").read_text() == 4 * "\n"
