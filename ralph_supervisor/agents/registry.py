@@ -5,7 +5,7 @@ from ralph_supervisor.project import Project
 from ralph_supervisor.settings.table import Settings
 
 
-def agent_for(settings: Settings, project: Project, _unused: object = None) -> Agent:
+def agent_for(settings: Settings, project: Project) -> Agent:
     """Starts nothing, and loads only the agent in use."""
     match settings.tool:
         case "claude":

@@ -20,6 +20,8 @@ class Command(click.Command):
             sys.stdout.reconfigure(errors="replace")  # a title may not fit the terminal's encoding
         try:
             return super().invoke(ctx)
+        except KeyboardInterrupt:
+            sys.exit(130)
         except BrokenPipeError:
             raise
         except RalphError as error:

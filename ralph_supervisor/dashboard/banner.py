@@ -55,7 +55,7 @@ class Banner(Widget):
 
     def _doing(self, overview: Overview, width: int) -> Iterator[Content]:
         working = sorted(overview.run.assignments.items()) if overview.live else []
-        if not (working and isinstance(overview.run.phase, Running)):
+        if overview.run.pending or not (working and isinstance(overview.run.phase, Running)):
             yield from (toned(row, "strong") for row in wrapped(account.answer(overview), width, 3))
         most = max(self.app.size.height // _ROWS_PER_AGENT, 1)
         for agent, work in working[:most]:

@@ -36,7 +36,7 @@ async def finish(night: Night, end: End) -> End:
     free_room(night.project)
     run, home = night.run, night.home
     if end.exit_code == 0:
-        night.memory.breaker, home.session = Closed(), None
+        night.memory.breaker = Closed()
     with suppress(*_TROUBLE):
         if home.record and home.record.spans and not night.memory.in_flight:
             # The last commit may still hold a tick that was refused.

@@ -85,11 +85,6 @@ class Night:
         return {site.record.key: site.record for site in self.sites if site.record}
 
     @property
-    def plan_file(self) -> Path:
-        """The user's own copy, even when the night works on another."""
-        return self.layout.plan
-
-    @property
     def breaker_rules(self) -> breaker.Rules:
         settings = self.settings
         return breaker.Rules(
@@ -103,6 +98,8 @@ class Night:
         return self.in_hand.get(task.key) or self.ledger.record(task.key, task.name)
 
     def save(self) -> None:
+        steering = self.steering
+        self.run.pending = "stops" if steering.end else "pauses" if steering.paused else ""
         if flight := self.memory.in_flight:
             written = self.home.papers.written or flight.plan_written
             self.memory.in_flight = replace(flight, plan_written=written)

@@ -52,6 +52,7 @@ def open_store(folder: Path, mask: Callable[[str], str] = str) -> Iterator["Stor
     try:
         # The default rollback journal is kept: WAL does not work on NFS.
         with closing(sqlite3.connect(path, timeout=30)) as connection:
+            connection.execute("PRAGMA cache_size = -128")  # KiB; memory stays flat all night
             version = connection.execute("PRAGMA user_version").fetchone()[0]
             if version > VERSION:
                 raise RalphError(f"{path}: was written by a newer Ralph. Upgrade to open it.")

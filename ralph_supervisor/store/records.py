@@ -135,6 +135,7 @@ class Run(Struct, kw_only=True):
     branch: str | None = None
     caps: Caps
     phase: Running | Waiting | Paused | End = Running()
+    pending: Literal["", "pauses", "stops"] = ""  # after the calls that are running
     assignments: dict[int, Assignment] = {}  # by agent, from 1
     tasks: Summary = Summary()
     checks: tuple[CheckResult, ...] = ()  # the latest

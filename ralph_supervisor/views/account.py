@@ -45,9 +45,10 @@ def answer(overview: Overview) -> str:
         )
     if isinstance(phase, Paused):
         return "Paused: no call starts until you resume."
+    state = f"Still working, and {run.pending} after this call" if run.pending else "Still working"
     if len(titles) > 1:
-        return sentence(f"Still working, on {len(titles)} tasks: {'; '.join(titles)}")
-    return sentence(f"Still working: {titles[0]}" if titles else "Still working")
+        return sentence(f"{state}, on {len(titles)} tasks: {'; '.join(titles)}")
+    return sentence(f"{state}: {titles[0]}" if titles else state)
 
 
 def _ended(end: End) -> str:

@@ -47,19 +47,21 @@ class ViewFiles:
             _append(log, ("" if has_heading else _cost_heading(run)) + _cost_of(call))
             self._logged_run = run.id
 
-    def _write_session(self, session: Session | None) -> None:
-        current = self._project.ralph_dir / "sessions" / "current.json"
-        if session == self._session and current.exists():
-            return
-        write_text(current, _session_json(session))
-        history = current.with_name("history")
-        history.mkdir(exist_ok=True)
-        if session:
-            name = re.sub(r"[^\w-]", "_", f"{session.started:%Y-%m-%d_%H-%M-%S}_{session.id:.64}")
+    def keep_session(self, session: Session) -> None:
+        """Enter it in the history. One that serves a single call is never the current one."""
+        history = self._project.ralph_dir / "sessions" / "history"
+        name = re.sub(r"[^\w-]", "_", f"{session.started:%Y-%m-%d_%H-%M-%S}_{session.id:.64}")
+        with suppress(OSError):
             write_text(history / f"{name}.json", _session_json(session))
             for old in sorted(history.glob("????-??-??_*.json"))[:-SESSIONS_KEPT]:
                 old.unlink()
-        self._session = session
+
+    def _write_session(self, session: Session | None) -> None:
+        current = self._project.ralph_dir / "sessions" / "current.json"
+        if session != self._session or not current.exists():
+            write_text(current, _session_json(session))
+            current.with_name("history").mkdir(exist_ok=True)
+            self._session = session
 
 
 def write_status(project: Project, overview: Overview) -> None:

@@ -39,6 +39,7 @@ def release(night):
 
 def test_pause_lets_the_call_finish_and_starts_no_other_until_resume(night, run):
     order(night, "pause")
+    assert "pauses after this call" in night.ralph("--status").stdout
     release(night)
     night.until(lambda: night.status()["tasks"]["done"] == 1, "never finished the first task")
     night.until_status("paused")

@@ -54,6 +54,7 @@ def test_the_status_file_follows_the_run_and_comes_back_when_deleted(night, file
 def test_the_latest_sessions_are_kept_whatever_their_ids(night, files):
     for number in range(SESSIONS_KEPT + 3):
         night.memory.session = Session(f"../../{number}", "claude", ago(99 - number), NOW)
+        files.keep_session(night.memory.session)
         refresh(night, files)
     history = sorted((night.root / ".ralph/sessions/history").iterdir())
     ids = [json.loads(path.read_text())["session_id"] for path in history]

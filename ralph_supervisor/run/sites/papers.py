@@ -34,7 +34,8 @@ class Papers:
         """Returns a sentence for each file that had to be put back."""
         sentences = []
         try:
-            self.plan = self.file.read(self.plan)
+            if (text := read_text(self.layout.plan)) != self.plan.text:
+                self.plan = self.file.parse(text, self.plan)
         except RalphError as error:
             if self.plan.text:
                 sentences.append(_put_back(self.layout.plan, self.plan.text, error, keep_broken_in))

@@ -13,6 +13,7 @@ from ralph_supervisor.run.start.recovery import judge_interrupted
 from ralph_supervisor.run.start.setup import objection_to, way_out_of
 from ralph_supervisor.store.registry import register
 from ralph_supervisor.workspace import checkpoints
+from ralph_supervisor.workspace.branches import check_name
 
 
 async def vet(night: Night) -> None:
@@ -22,6 +23,7 @@ async def vet(night: Night) -> None:
     if counts_start_afresh or night.settings.auto_reset_circuit:
         memory.breaker = breaker.Closed()
     if not memory.in_flight:
+        _check_branch_name(night)
         _consult_breaker(night)
         await _first_checks(night, night.home)
 
@@ -46,6 +48,14 @@ async def begin(night: Night) -> None:
     await to_thread(checkpoints.prune, night.project)
     if night.run.tasks.open_required or run.from_prompt:
         await to_thread(checkpoints.record, home.workspace, home.snapshot, f"Start of run {run.id}")
+
+
+def _check_branch_name(night: Night) -> None:
+    try:
+        if branch := night.home.papers.plan.branch:
+            check_name(night.home.workspace.repository, branch)
+    except RalphError as error:
+        raise RalphError(f"{night.layout.plan}: branchName {error}") from error
 
 
 def _consult_breaker(night: Night) -> None:

@@ -12,7 +12,7 @@ from ralph_supervisor.agents.events import Account
 from ralph_supervisor.agents.registry import agent_for
 from ralph_supervisor.checks.model import CheckResult
 from ralph_supervisor.errors import RalphError
-from ralph_supervisor.plans.queries import TEMPLATE_MARK, is_template
+from ralph_supervisor.plans.queries import refuse_template
 from ralph_supervisor.project import Layout, Project, find_layout
 from ralph_supervisor.rails.breaker import Open
 from ralph_supervisor.rails.permit import Caps
@@ -37,21 +37,16 @@ def read_setup(project: Project, flags: Mapping[str, str]) -> Setup:
     loaded.mask.learn(configured_variables())
     settings = loaded.settings
     layout = find_layout(project, settings)
-    if (settings.parallel > 1 or settings.worktree) and not layout.plan.is_relative_to(
-        project.root
-    ):
+    in_worktrees = settings.parallel > 1 or settings.worktree
+    if in_worktrees and not layout.plan.is_relative_to(project.root):
         raise RalphError(f"{layout.plan}: a worktree needs its own plan. Move it into the project.")
     sandbox = Sandbox(settings, project) if settings.sandbox else None
-    return Setup(loaded, layout, agent_for(settings, project, sandbox), sandbox)
+    return Setup(loaded, layout, agent_for(settings, project), sandbox)
 
 
 def require_work(papers: Papers) -> None:
     plan = papers.layout.plan
-    if is_template(papers.plan):
-        raise RalphError(
-            f'{plan}: still has the template\'s "{TEMPLATE_MARK}" task. Write your tasks there, '
-            "or make them from a document with `ralph-import`."
-        )
+    refuse_template(papers.plan, plan)
     if not papers.plan.tasks and not papers.prompt.strip():
         raise RalphError(
             f"{plan}: has no tasks, and there is no prompt to work from. "

@@ -40,6 +40,8 @@ def heed_signals(night: Night) -> None:
         if not at_once and night.run.assignments:
             night.log("info", "run.stopping", "Stopping after this call. Ctrl+C again ends it now.")
         steering.stop(End(Reason.STOPPED, "Stopped with Ctrl+C."), at_once)
+        if not at_once:
+            night.save()
 
     loop.add_signal_handler(signal.SIGINT, interrupted)
     terminated = End(Reason.STOPPED, "Stopped by SIGTERM.", terminated=True)
@@ -79,6 +81,8 @@ def _carry_out(night: Night, order: Order) -> str:
 
 
 def _resume(night: Night) -> str:
+    if night.steering.end:
+        raise RalphError("The run is ending. Once it has, `ralph --resume` carries it on.")
     if night.steering.paused:
         night.steering.paused = False
         return "Resuming."

@@ -71,6 +71,7 @@ def follow_session(night: Night, site: Site, outcome: Outcome) -> None:
             cost_usd=outcome.cost_usd + (old.cost_usd if old else 0),
             prompt_digest=_digest(site.papers.prompt),
         )
+        night.views.keep_session(site.session)
 
 
 def _leave_old_session(night: Night, site: Site) -> None:

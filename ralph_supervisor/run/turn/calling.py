@@ -171,4 +171,6 @@ def _heed(
             night.log("warning", "call.timed_out", f"Ended the call after {limit}.", site)
     for refusal in outcome.refusals[:3]:
         fix = f" To permit it: ralph allow {shlex.quote(refusal.rule)}" if refusal.rule else ""
+        if refusal.rule == events.EVERY_COMMAND:
+            fix = f" Only the rule for every command, {refusal.rule}, would permit it."
         night.log("warning", "tool.refused", f"Refused: {refusal.action}.{fix}", site)

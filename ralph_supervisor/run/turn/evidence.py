@@ -87,7 +87,7 @@ def facts_of(site: Site, record: TaskRecord, evidence: Evidence) -> Facts:
             failure = failure or bool(site.checker.failing)
             claimed = not failure or (signal and not evidence.fewer_failures)
         case "prompt":
-            claimed = signal or (evidence.worked and not failure and not evidence.claim.blocked)
+            claimed = (signal or (evidence.worked and not failure)) and not evidence.claim.blocked
         case "closing":
             claimed = True
     if evidence.weakened:

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 from importlib.resources import files
+from typing import Literal
 
 from msgspec import Struct
 
@@ -52,8 +54,10 @@ class Brief(Struct, frozen=True, kw_only=True):
     feedback: Sequence[str] = ()
 
 
-def rules() -> str:
-    return files(__package__).joinpath("rules.md").read_text(encoding="utf-8")
+# Read once, so that upgrading Ralph in the night does not change or lose them.
+@cache
+def rules(role: Literal["worker", "reviewer"] = "worker") -> str:
+    return files(__package__).joinpath(f"{role}.md").read_text(encoding="utf-8")
 
 
 def compose(brief: Brief) -> str:

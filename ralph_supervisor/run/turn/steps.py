@@ -55,7 +55,7 @@ async def conclude(
     night.ledger.note(booking)
     night.ledger.note(record)
     night.save()
-    night.views.call_ended(night.run, booking, night.plan_file)
+    night.views.call_ended(night.run, booking, night.layout.plan)
     if isinstance(record.state, Parked):
         night.notify()
 

@@ -3,6 +3,7 @@
 from asyncio import to_thread
 
 from ralph_supervisor.plans.model import Mark
+from ralph_supervisor.rails.claim import Claim
 from ralph_supervisor.run.night import Night
 from ralph_supervisor.run.sites.site import Site
 from ralph_supervisor.run.verdicts.accepting import accept, commit
@@ -33,7 +34,7 @@ async def park(
     if site is night.home:
         await _commit_what_stays(night, site, record, undone=aside is not None)
     enter_parked(night, record, Parked(one_line(reason, 600), aside), site)
-    site.session = None
+    site.session, night.run.claim = None, Claim()  # what it said of this work no longer holds
     site.release()
 
 

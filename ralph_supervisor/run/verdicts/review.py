@@ -1,7 +1,6 @@
 """--review: a fresh, read-only call that looks for what the checks cannot see."""
 
 from asyncio import to_thread
-from importlib.resources import files
 from typing import Any
 
 import msgspec
@@ -14,7 +13,7 @@ from ralph_supervisor.rails.verdict import REVIEW_ROUNDS, Accept, Reject, Verdic
 from ralph_supervisor.run.night import Night
 from ralph_supervisor.run.sites.site import Site
 from ralph_supervisor.run.turn.calling import book, budget, place, was_cut_short
-from ralph_supervisor.run.turn.prompt import compose_review
+from ralph_supervisor.run.turn.prompt import compose_review, rules
 from ralph_supervisor.run.turn.waiting import admission
 from ralph_supervisor.store.records import TaskRecord
 from ralph_supervisor.text import one_line
@@ -86,7 +85,7 @@ async def _ask(
             return end.message
         request = Request(
             prompt=prompt,
-            rules=files(__package__).joinpath("review.md").read_text(encoding="utf-8"),
+            rules=rules("reviewer"),
             root=site.root,
             model=night.settings.review_model or night.settings.model,
             budget_usd=budget(night),
@@ -96,7 +95,7 @@ async def _ask(
         night.save()
         night.log("loop", "review.started", f"Call {booking.loop}: review of {record.title}", site)
         outcome = await place(night, site, record, booking, request)
-        night.views.call_ended(night.run, booking, night.plan_file)
+        night.views.call_ended(night.run, booking, night.layout.plan)
         night.steering.check()
         tries += not was_cut_short(outcome)
         if isinstance(outcome.ending, Finished) and (answer := _parsed(outcome.answer, task)):
