@@ -59,15 +59,15 @@ def open_store(folder: Path, mask: Callable[[str], str] = str) -> Iterator["Stor
             if version == 0:
                 connection.executescript(_SCHEMA)
             yield Store(connection, mask)
-    except sqlite3.Error as error:
-        raise explain(error, path) from error
+    except (sqlite3.Error, msgspec.DecodeError) as error:
+        raise _explain(error, path) from error
 
 
 def has_store(folder: Path) -> bool:
     return (folder / "store.db").exists()
 
 
-def explain(error: sqlite3.Error, path: Path) -> RalphError:
+def _explain(error: Exception, path: Path) -> RalphError:
     if isinstance(error, sqlite3.OperationalError):
         return RalphError(f"{path}: {error}. Check that the disk has room and can be written.")
     return RalphError(f"{path}: {error}. Move it away to start afresh; your files are not in it.")
