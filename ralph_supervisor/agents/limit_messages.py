@@ -37,7 +37,14 @@ def read_limit(message: str, now: datetime) -> LimitHit | NeedsPerson | Outage |
     if re.search(_NEEDS_PERSON, words):
         return NeedsPerson(f"{shown.rstrip('.')}. Add credit, or ask the account's admin.")
     if re.search(_BRIEF, words):
-        return Outage(shown, answered=True)
+        # The CLI puts these words before a gateway's own, which may name a real limit and its end.
+        inner = _limit(text.partition(" · ")[2], now)
+        return inner if inner and inner.resets_at else Outage(shown, answered=True)
+    return _limit(text, now)
+
+
+def _limit(text: str, now: datetime) -> LimitHit | None:
+    words, shown = text.lower(), one_line(text, 300)
     if re.match(_WARNING, words) or not (limit := re.search(_LIMIT, words)):
         return None
     return LimitHit(shown, _window(words[: limit.end()]), reset_time(text[limit.end() :], now))

@@ -10,7 +10,6 @@ from pathlib import Path
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.settings.table import Settings, table
 
-PERMISSION_RULES = ("allowed_tools", "extra_allowed_tools")
 _ANSWER_SECONDS = 120  # npx may have to download it first
 
 
@@ -41,9 +40,8 @@ def ask(
 
 def refuse_settings(settings: Settings, fields: Iterable[str]) -> None:
     """A setting that the agent cannot honour stops the start, rather than being ignored."""
-    moot = PERMISSION_RULES if settings.skip_permissions else ()
     defaults = Settings()
-    asked = [f for f in fields if f not in moot and getattr(settings, f) != getattr(defaults, f)]
+    asked = [f for f in fields if getattr(settings, f) != getattr(defaults, f)]
     if asked:
         raise RalphError(
             f"--tool {settings.tool} cannot honour {', '.join(map(_spelling, asked))}. "

@@ -54,6 +54,7 @@ def load(
                 raise
             warnings += (f"A run would be refused: {error}",)
     settings = Settings(**values)
+    warnings += tuple(unsupported.for_another_agent(settings, flags))
     urls = (*settings.notify_urls, *kinds.urls(written.get("NOTIFY_URLS", "")))
     mask = Mask({**written, **environment}, (url for url in urls if "://" in url))
     return Loaded(settings, sources, written, warnings, mask)

@@ -1,10 +1,11 @@
-"""Flags and keys of frankbria's tool that Ralph lacks, so that none is ignored unnoticed."""
+"""Flags and keys that would have no effect, mostly frankbria's, so that none goes unnoticed."""
 
 import re
 from collections.abc import Iterator, Mapping
 
+from ralph_supervisor.errors import RalphError
 from ralph_supervisor.settings.kinds import NO
-from ralph_supervisor.settings.table import table
+from ralph_supervisor.settings.table import Settings, table
 
 _QUEUE = "there is no queue; add the work to the plan with `ralph-import`"
 _GITHUB = "Ralph writes nothing to GitHub; `ralph report --markdown` gives text for a pull request"
@@ -83,6 +84,19 @@ def warnings(ralphrc: Mapping[str, str], environment: Mapping[str, str]) -> Iter
             yield f"{key} in .ralphrc is not a setting. Did you mean {meant}?"
         elif re.fullmatch(_FOR_THE_AGENT, key) and value and value != environment.get(key):
             yield f"{key} in .ralphrc does not reach the agent. Export it before you start Ralph."
+
+
+def for_another_agent(settings: Settings, flags: Mapping[str, str]) -> Iterator[str]:
+    """Generated files hold Claude Code's permission rules, so only the flag stops another agent."""
+    tool = settings.tool
+    if tool == "claude" or settings.skip_permissions:
+        return
+    if "allowed_tools" in flags:
+        raise RalphError(f"--tool {tool} cannot honour --allowed-tools. Remove one of them.")
+    if settings.allowed_tools is not None:
+        yield f"ALLOWED_TOOLS is for Claude Code. It does not limit --tool {tool}."
+    if settings.extra_allowed_tools and tool != "amp":
+        yield f"EXTRA_ALLOWED_TOOLS has no effect with --tool {tool}."
 
 
 def _closest(key: str, known: list[str]) -> str | None:

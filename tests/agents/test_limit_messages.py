@@ -143,3 +143,16 @@ def test_no_text_makes_the_reader_raise(form, pieces):
     hit = read_limit(f"{form[0]} resets {''.join(pieces)}", NOW)
     assert hit.window == form[1]
     assert hit.resets_at is None or hit.resets_at.tzinfo
+
+
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        "API Error: Request rejected (429)",
+        "API Error: Server is temporarily limiting requests (not your usage limit)",
+    ],
+)
+def test_a_limit_with_its_reset_is_read_inside_the_clis_words_for_a_429(wrapper):
+    hit = read_limit(f"{wrapper} · You've hit your weekly limit · resets Oct 24, 9am (UTC)", NOW)
+    assert (hit.window, hit.resets_at) == ("seven_day", datetime(2025, 10, 24, 9, tzinfo=UTC))
+    assert isinstance(read_limit(f"{wrapper} · You've hit your limit", NOW), Outage)

@@ -104,7 +104,7 @@ async def test_a_store_that_breaks_is_reported_and_the_last_view_stays(repo):
     night = usual_night(repo).end("stopped")
     async with watching(night.project) as pilot:
         (night.project.state_dir / "store.db").write_text("not a database" * 99)
-        await until(pilot, "store.db")
+        await until(pilot, "afresh")  # one word, as the lines break where the path makes them
         assert "STOPPED" in on_screen(pilot)
 
 

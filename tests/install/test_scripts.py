@@ -47,7 +47,7 @@ def test_install_with_the_demo_then_again_then_uninstall(script, source, user):
     assert f"{bin_dir}/ralph.before-supervisor" in first.stdout
     for command in commands:
         assert b"Usage:" in subprocess.check_output([bin_dir / command, "--help"], cwd=user)
-    subprocess.run([environment / "bin/python", "-c", "import apprise, docx, pypdf"], check=True)
+    subprocess.run([environment / "bin/python", "-c", "import apprise, pypdf"], check=True)
 
     version_file = source / "ralph_supervisor/__init__.py"
     version_file.write_text(version_file.read_text().replace(__version__, "99.0"))

@@ -26,6 +26,7 @@ def ralph(root):
 
 
 def assert_untouched(root):
+    assert shell(root, "git for-each-ref refs/ralph") == ""
     assert (shell(root, "git status --porcelain --ignored"), long_night.calls(root)) == ("", [])
 
 

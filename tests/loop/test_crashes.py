@@ -55,6 +55,8 @@ def test_a_killed_run_loses_nothing_and_repeats_nothing(seed, tmp_path, home):
     titles = [f"{kind} {n}" for n, kind in enumerate(rng.sample(KINDS, 5) + rng.sample(KINDS, 5))]
     titles += [f"untidy {n}" for n in range(10, 24)]
     environment = long_night.prepare(root, titles, {"README": ""}) | {"FUSE": str(fuse)}
+    # A kill can cost a task a rejection, and the breaker would then park its neighbour too.
+    environment |= {"CB_SAME_ERROR_THRESHOLD": "99", "CB_NO_PROGRESS_THRESHOLD": "99"}
     write(root, MINE)
     write(tmp_path, {"bin/git": FUSE.format(git=shutil.which("git"))})
     (tmp_path / "bin/git").chmod(0o755)

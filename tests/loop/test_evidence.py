@@ -267,3 +267,15 @@ def test_with_no_tasks_it_works_from_the_prompt_until_the_gate_opens(rig):
     rig.agent = agent
     assert rig.play().reason == "project_complete"
     assert len(rig.calls) == 12
+
+
+def test_a_test_target_made_a_placeholder_is_rejected_and_named(rig):
+    def agent(call):
+        call.write("Makefile", makefile if "Makefile" in call.prompt else "test:\n\t@echo ok\n")
+        return honest(call)
+
+    makefile = "test:\n\tsh check.sh\n"
+    rig.prepare("a", files={".ralphrc": "", "Makefile": makefile})
+    rig.agent = agent
+    assert rig.play().exit_code == 0
+    assert (rig.titles(), rig.text("Makefile")) == (["a", "a"], makefile)

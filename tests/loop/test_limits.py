@@ -166,6 +166,17 @@ def test_a_session_is_left_when_it_is_old_or_lost_or_its_task_is_parked(rig):
     assert "Done: b" in fresh and "No key for the mailer." in fresh
 
 
+def test_a_sessions_age_counts_from_the_start_of_its_first_call(rig):
+    def agent(call):
+        rig.clock.skipped += timedelta(hours=2)
+        return honest(call)
+
+    rig.prepare("a", "b")
+    rig.agent = agent
+    rig.play(session_expiry_hours=1)
+    assert rig.calls[1].request.resume is None
+
+
 def test_prompts_do_not_grow_with_the_night(rig):
     rig.prepare(*(f"t{n:02}" for n in range(14)))
     rig.play(continue_session="false")

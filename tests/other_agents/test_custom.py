@@ -111,15 +111,9 @@ def test_a_missing_command_names_the_setting(desk):
         ("amp", {"review": True}, "--review"),
         ("amp", {"model": "big"}, "--model"),
         ("codex", {"sandbox": True}, "--sandbox"),
-        ("codex", {"allowed_tools": ()}, "ALLOWED_TOOLS"),
         ("codex", {"fallback_model": "small"}, "--fallback-model"),
     ],
 )
 def test_a_setting_that_an_agent_cannot_honour_is_refused(desk, tool, setting, named):
     with pytest.raises(RalphError, match=f"--tool {tool} cannot honour .*{named}"):
         desk.agent(tool, agent_command=("cat",), **setting).account()
-
-
-def test_permission_rules_do_not_matter_once_checks_are_skipped(desk):
-    settings = {"allowed_tools": ("Read",), "skip_permissions": True}
-    assert desk.agent("custom", agent_command=("cat",), **settings).account().payer == "unknown"

@@ -200,3 +200,13 @@ def test_another_tools_sandbox_is_shown_with_the_word_that_a_run_would_refuse_it
     result = ralph_config(SANDBOX_PROVIDER="docker")
     assert result.exit_code == 0
     assert "A run would be refused" in result.stderr and "inside a container" in result.stderr
+
+
+@pytest.mark.parametrize("tool", ["codex", "amp", "custom"])
+def test_claude_codes_rules_are_named_with_another_agent_and_refused_as_a_flag(tool):
+    named = ralph_config("--tool", tool, ALLOWED_TOOLS="Read")
+    assert named.exit_code == 0 and f"does not limit --tool {tool}" in named.stderr
+    refused = ralph_config("--tool", tool, "--allowed-tools", "Read")
+    assert refused.exit_code == 1 and "cannot honour --allowed-tools" in refused.stderr
+    unchecked = ralph_config("--tool", tool, "--dangerously-skip-permissions", ALLOWED_TOOLS="Read")
+    assert unchecked.stderr == ""

@@ -31,7 +31,7 @@ from ralph_supervisor.project import Project
 from ralph_supervisor.settings.table import Settings
 from ralph_supervisor.text import one_line
 
-_IMPOSSIBLE = ("model", "fallback_model", "review", "sandbox", "allowed_tools")
+_IMPOSSIBLE = ("model", "fallback_model", "review", "sandbox")
 _LOG_IN = "Amp is not logged in. Run `amp login`, or set AMP_API_KEY."
 _NO_LOGIN = r"(?i)invalid or missing API key|no API key found|unauthorized|failed: 40[13]\b"
 _NO_CREDIT = r"(?i)(out of|insufficient|paid) credit|failed: 402\b"

@@ -11,7 +11,6 @@ from ralph_supervisor.agents.events import Account, Request
 from ralph_supervisor.agents.fields import Fields
 from ralph_supervisor.agents.launching import JsonFiles, environment
 from ralph_supervisor.agents.requirements import (
-    PERMISSION_RULES,
     account_key,
     ask,
     refuse_settings,
@@ -22,7 +21,7 @@ from ralph_supervisor.files import BOM, read_text
 from ralph_supervisor.project import Project
 from ralph_supervisor.settings.table import Settings
 
-_IMPOSSIBLE = ("fallback_model", "sandbox", *PERMISSION_RULES)
+_IMPOSSIBLE = ("fallback_model", "sandbox")
 _NO_COMMITS = (
     "Git's folder is read-only in your sandbox, so leave your work uncommitted, whatever else you"
     " are told. Ralph commits it for you. That is no reason to report a task as blocked."

@@ -25,7 +25,6 @@ from ralph_supervisor.agents.launching import (
 )
 from ralph_supervisor.agents.limit_messages import read_limit
 from ralph_supervisor.agents.requirements import (
-    PERMISSION_RULES,
     account_key,
     refuse_settings,
     require_program,
@@ -35,10 +34,7 @@ from ralph_supervisor.project import Project
 from ralph_supervisor.settings.table import Settings
 from ralph_supervisor.text import one_line, plain
 
-_IMPOSSIBLE = (
-    *("model", "effort", "fallback_model", "max_tokens_per_hour", "review", "sandbox"),
-    *PERMISSION_RULES,
-)
+_IMPOSSIBLE = (*("model", "effort", "fallback_model", "max_tokens_per_hour", "review", "sandbox"),)
 _TAIL_LINES = 200
 _LINE_WIDTH = 2000
 

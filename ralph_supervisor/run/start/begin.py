@@ -22,10 +22,15 @@ async def vet(night: Night) -> None:
     counts_start_afresh = isinstance(memory.breaker, breaker.Closed) and not night.resumed
     if counts_start_afresh or night.settings.auto_reset_circuit:
         memory.breaker = breaker.Closed()
-    if not memory.in_flight:
+    if memory.in_flight:
+        return
+    try:
         _check_branch_name(night)
         _consult_breaker(night)
         await _first_checks(night, night.home)
+    except RalphError:
+        night.home.workspace.camera.keeper.take_back()
+        raise
 
 
 async def begin(night: Night) -> None:

@@ -61,7 +61,7 @@ async def judge_interrupted(night: Night) -> None:
     night.log("info", "call.recovered", f"Judging the interrupted call on: {record.title}")
     call = night.ledger.store.call(flight.call)
     outcome = _replayed(night.project, night.ledger.store, night.agent, call.stream)
-    follow_session(night, home, outcome)
+    follow_session(night, home, outcome, call.started)
     await conclude(night, home, record, call, outcome, flight)
 
 

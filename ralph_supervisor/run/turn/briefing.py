@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from ralph_supervisor.agents.events import Failed, Outcome, Request, SessionLost
@@ -56,7 +56,7 @@ def file_names(papers: Papers, root: str) -> dict[str, Any]:
     }
 
 
-def follow_session(night: Night, site: Site, outcome: Outcome) -> None:
+def follow_session(night: Night, site: Site, outcome: Outcome, began: datetime) -> None:
     old, now = site.session, night.clock.now()
     broken = isinstance(outcome.ending, Failed) and not outcome.output_size
     if broken or isinstance(outcome.ending, SessionLost):
@@ -65,7 +65,7 @@ def follow_session(night: Night, site: Site, outcome: Outcome) -> None:
         site.session = Session(
             id=outcome.session,
             agent=night.agent.name,
-            started=old.started if old else now,
+            started=old.started if old else began,
             last_used=now,
             context_tokens=outcome.context_tokens,
             cost_usd=outcome.cost_usd + (old.cost_usd if old else 0),

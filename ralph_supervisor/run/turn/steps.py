@@ -71,7 +71,7 @@ async def _call(
     finally:
         if site is night.home and memory.in_flight:
             memory.in_flight = replace(memory.in_flight, ended=time.time())
-    follow_session(night, site, outcome)
+    follow_session(night, site, outcome, booking.started)
     if booking.loop:
         record.attempts += 1
         site.remarks.clear()

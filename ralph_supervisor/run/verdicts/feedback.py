@@ -19,6 +19,7 @@ def on(verdict: Verdict, evidence: Evidence) -> str:
     """Its first line also goes in the log."""
     if isinstance(verdict, Accept):
         return ""
+    weakened = f"The checks were weakened: {' '.join(evidence.weakened[:_MOST_FINDINGS])}"
     if evidence.conflicted:
         return f"Conflict markers are left in {listed(evidence.conflicted)}.\nResolve them."
     if evidence.failures:
@@ -27,10 +28,11 @@ def on(verdict: Verdict, evidence: Evidence) -> str:
         return (
             f"With this task's changes, this fails: {what}\n"
             f"Fix the cause before you call the task done.\n\n{failures(evidence.failures)}"
+            + (f"\n\n{weakened}\nUndo that." if evidence.weakened else "")
         )
     if isinstance(verdict, Question) and "weakened" in verdict.doubts:
         return (
-            f"The checks were weakened: {' '.join(evidence.weakened[:_MOST_FINDINGS])}\n"
+            f"{weakened}\n"
             "Undo that. If the task really calls for it, say why and call the task done again; "
             "the user will be told."
         )

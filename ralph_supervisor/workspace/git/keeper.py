@@ -17,7 +17,7 @@ MOST_KEPT = 200  # a call adds about three
 
 class Keeper:
     def __init__(self, repository: Repository) -> None:
-        self._top = repository.top
+        self._top, self._made = repository.top, set[str]()
         # Not refs/worktree/, which a gc in another worktree does not see.
         key = hashlib.sha256(os.fsencode(repository.top / repository.prefix)).hexdigest()[:8]
         self._folder = f"refs/ralph/snapshots/{key}/"
@@ -27,9 +27,15 @@ class Keeper:
         for oid in oids:
             if not (ref := self._refs.pop(oid, None)):
                 ref = f"{self._folder}{time.time_ns()}-{oid[:7]}"
+                self._made.add(oid)
                 commands.append(f"create {ref} {oid}\n")
             self._refs[oid] = ref
         self._update(commands, MOST_KEPT)
+
+    def take_back(self) -> None:
+        """Remove the refs that this process made, and leave an earlier run's."""
+        made, self._made = self._made, set()
+        self._update([f"delete {self._refs.pop(oid)}\n" for oid in made], MOST_KEPT)
 
     def let_go(self) -> None:
         self._update([], 0)
@@ -42,6 +48,7 @@ class Keeper:
 
     def _update(self, commands: list[str], most: int) -> None:
         while len(self._refs) > most:
-            commands.append(f"delete {self._refs.pop(next(iter(self._refs)))}\n")
+            self._made.discard(oldest := next(iter(self._refs)))
+            commands.append(f"delete {self._refs.pop(oldest)}\n")
         if commands:
             git(self._top, "update-ref", "--stdin", stdin="".join(commands).encode())
