@@ -22,6 +22,7 @@ class CheckResult(Struct, frozen=True, omit_defaults=True):
     log: str = ""  # where the whole output is
     seconds: float = 0.0
     bodies: tuple[tuple[str, str], ...] = ()  # failing tests, each with a digest of its body
+    empty: bool = False  # absent for want of anything to check, not of a program
 
     @property
     def failing(self) -> bool:

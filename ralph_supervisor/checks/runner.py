@@ -24,6 +24,7 @@ Confine = Callable[[list[str], dict[str, str], Path], tuple[list[str], dict[str,
 
 # However pytest is reached, it must name every failure, or an old one could hide a new one.
 _PYTEST_OPTIONS = "--continue-on-collection-errors --maxfail=0 -rfE"
+_PLACEHOLDER, _NOTHING = "The script is only a placeholder.", "It found nothing to check."
 
 
 async def run_check(
@@ -49,13 +50,14 @@ async def run_check(
         )
         output.finish()
     status, note = _judge(check, ended, output, root)
+    empty = note in (_PLACEHOLDER, _NOTHING)
     seconds = time.monotonic() - began
     if status == "timed_out":
         note = f"{note} after {duration(seconds)}."
     failures = output.failures(check.kind == "tests") if status in ("failed", "timed_out") else ()
     excerpt = "" if status == "passed" else output.excerpt.text(failures, mask(note))
     known = bodies(failures, reader(root))
-    return CheckResult(check, status, failures, excerpt, str(log), seconds, known)
+    return CheckResult(check, status, failures, excerpt, str(log), seconds, known, empty)
 
 
 def _judge(check: Check, ended: Exit, output: Output, root: Path) -> tuple[Status, str]:
@@ -63,11 +65,11 @@ def _judge(check: Check, ended: Exit, output: Output, root: Path) -> tuple[Statu
         return "timed_out", "Stopped" if ended.why == "stopped" else "Timed out"
     recipes = Recipes(reader(root))
     if recipes.is_placeholder(check.command):
-        return "absent", "The script is only a placeholder."
+        return "absent", _PLACEHOLDER
     steps = recipes.steps(check.command)
     named = ended.code != 0 and output.failures(of_tests=True)
     if not named and output.absence.found_no_tests(ended.code, steps):
-        return "absent", "It found nothing to check."
+        return "absent", _NOTHING
     if ended.code == 0:
         return "passed", ""
     if not named and (missing := output.absence.missing_program(ended.code, steps, root)):

@@ -269,7 +269,7 @@ def test_with_no_tasks_it_works_from_the_prompt_until_the_gate_opens(rig):
     assert len(rig.calls) == 12
 
 
-def test_a_test_target_made_a_placeholder_is_rejected_and_named(rig):
+def test_a_test_target_made_a_placeholder_is_questioned_by_name(rig):
     def agent(call):
         call.write("Makefile", makefile if "Makefile" in call.prompt else "test:\n\t@echo ok\n")
         return honest(call)
@@ -279,3 +279,38 @@ def test_a_test_target_made_a_placeholder_is_rejected_and_named(rig):
     rig.agent = agent
     assert rig.play().exit_code == 0
     assert (rig.titles(), rig.text("Makefile")) == (["a", "a"], makefile)
+
+
+def _gutting(rig, **report):
+    def agent(call):
+        call.write("Makefile", "test:\n\t@echo ok\n")
+        if not report:
+            call.do()
+        return call.report(**report)
+
+    rig.prepare("a", files={".ralphrc": "", "Makefile": "test:\n\tsh check.sh\n"})
+    rig.agent = agent
+    return rig.play()
+
+
+def test_an_emptied_check_that_the_agent_stands_by_is_flagged_and_verifies_nothing(rig):
+    assert _gutting(rig).exit_code == 0
+    assert (rig.titles(), rig.record("a").state.evidence) == (["a", "a"], "unverified")
+    flags = " ".join(rig.record("a").flags)
+    assert "Makefile" in flags and "`make test` no longer checks anything" in flags
+
+
+def test_parking_gives_back_a_check_that_the_task_emptied(rig):
+    assert _gutting(rig, status="BLOCKED").reason == "tasks_parked"
+    assert "check.sh" in rig.text("Makefile")
+
+
+def test_a_check_cannot_be_removed_by_deleting_its_makefile(rig):
+    def agent(call):
+        (call.root / "Makefile").unlink(missing_ok=True)
+        return honest(call)
+
+    rig.prepare("a", files={".ralphrc": "", "Makefile": "test:\n\tsh check.sh\n"})
+    rig.agent = agent
+    assert rig.play().exit_code == 3
+    assert (rig.root / "Makefile").exists()

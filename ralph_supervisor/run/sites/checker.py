@@ -35,6 +35,13 @@ class Checker:
         return brought_in(self.baseline, self.results)
 
     @property
+    def emptied(self) -> list[Check]:
+        """Those that had something to check before the task, and now have nothing."""
+        alive = {result.check for result in self.results if result.status != "absent"}
+        before = (result.check for result in self.baseline if result.status != "absent")
+        return [check for check in before if check not in alive]
+
+    @property
     def passing(self) -> bool | None:
         """None when there are no checks yet."""
         if all(result.status == "absent" for result in self.results):
@@ -101,7 +108,7 @@ class Checker:
     async def _run(self, check: Check) -> CheckResult:
         result = await self._run_check(check)
         has_run = any(r.check == check and r.status != "absent" for r in self.results)
-        return _insisting(result) if has_run else result
+        return _insisting(result) if has_run and not result.empty else result
 
 
 def _insisting(result: CheckResult) -> CheckResult:

@@ -175,9 +175,10 @@ def _failure_count(site: Site) -> int:
 def _read_changes(site: Site, record: TaskRecord) -> tuple[bool, list[str], list[str]]:
     """Whether the task has changed anything, where it left conflicts, and what it weakened."""
     workspace, spans = site.workspace, record.spans
+    emptied = [f"`{check.command}` no longer checks anything." for check in site.checker.emptied]
     if not spans:
-        return False, [], []
+        return False, [], emptied
     record.files = workspace.changes(spans)
-    commands = [result.check.command for result in record.checks]
+    commands = sorted({result.check.command for result in site.checker.baseline + record.checks})
     weakened = weakenings(workspace.contents(spans, concerns), commands, reader(site.root))
-    return workspace.worked(spans), workspace.conflicted(spans), weakened
+    return workspace.worked(spans), workspace.conflicted(spans), weakened + emptied

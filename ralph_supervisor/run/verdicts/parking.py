@@ -20,7 +20,7 @@ async def park(
     """Partial work stays unless it brought in a failure, or was never landed."""
     workspace, aside = site.workspace, None
     conflicted = await to_thread(workspace.conflicted, record.spans)
-    broke = bool(conflicted or site.checker.brought_in)
+    broke = bool(conflicted or site.checker.brought_in or site.checker.emptied)
     if (broke or site is not night.home) and await to_thread(workspace.worked, record.spans):
         record.commits += await to_thread(workspace.commits, record.spans)
         aside = await to_thread(workspace.set_aside, record.title, record.spans)
