@@ -25,5 +25,9 @@ class CheckResult(Struct, frozen=True, omit_defaults=True):
     empty: bool = False  # absent for want of anything to check, not of a program
 
     @property
+    def present(self) -> bool:
+        return self.status != "absent"
+
+    @property
     def failing(self) -> bool:
         return self.status not in ("passed", "absent")

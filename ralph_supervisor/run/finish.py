@@ -13,6 +13,7 @@ from ralph_supervisor.run.books.disk_room import free_room, is_full
 from ralph_supervisor.run.books.journal import Level, print_line
 from ralph_supervisor.run.books.log_files import prune_logs
 from ralph_supervisor.run.night import Night
+from ralph_supervisor.run.sites.lanes import clear_worktrees
 from ralph_supervisor.run.steering.state import Aborted
 from ralph_supervisor.text import one_line
 from ralph_supervisor.views.status import morning
@@ -43,8 +44,8 @@ async def finish(night: Night, end: End) -> End:
             await home.commit_plan(one_line(f"Not done yet: {home.record.title}"))
         await put_away(night)
     run.phase, run.assignments = end, {}
-    night.log(_LEVELS[end.status], f"run.{end.status}", f"{end.message} [{end.reason}]")
-    run.problems = run.problems if end.exit_code == 0 else run.problems[:-1]
+    # Not night.log: the end is the status's answer, not one of the run's recent problems.
+    night.journal.log(_LEVELS[end.status], f"run.{end.status}", f"{end.message} [{end.reason}]")
     try:
         night.save()
     except _TROUBLE as error:
@@ -66,8 +67,7 @@ async def put_away(night: Night) -> None:
             if sentence := await to_thread(worktrees.remove, night.lanes.pop().workspace):
                 night.notice("worktree.removed", sentence)
         if not night.memory.in_flight:
-            for sentence in await to_thread(worktrees.clean_up, night.project):
-                night.notice("worktree.removed", sentence)
+            await clear_worktrees(night)
 
 
 def _explain(night: Night, error: Exception) -> str:

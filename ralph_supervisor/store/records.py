@@ -19,6 +19,7 @@ from ralph_supervisor.rails.verdict import Tally
 from ralph_supervisor.workspace.model import FileStat, SetAside, Snapshot, Span
 
 Evidence = Literal["unverified", "checked", "reviewed"]
+ACCEPTED: tuple[Evidence, ...] = ("reviewed", "checked", "unverified")
 # Besides the plan's tasks: making the checks pass, closing calls, and work from the prompt alone.
 Kind = Literal["task", "repair", "closing", "prompt"]
 

@@ -11,9 +11,9 @@ from ralph_supervisor.plans.model import Mark, Plan, Task
 from ralph_supervisor.project import Project
 from ralph_supervisor.store.database import Store
 from ralph_supervisor.store.lock import is_live
-from ralph_supervisor.store.records import Waiting
+from ralph_supervisor.store.records import ACCEPTED, Waiting
 from ralph_supervisor.views.outside import edited_plan, observe, observe_idle, store_if_run
-from ralph_supervisor.views.overview import ACCEPTED, Idle, Overview, Results, results_of
+from ralph_supervisor.views.overview import Idle, Overview, Results, results_of
 
 _COSTS_SHOWN = 120
 

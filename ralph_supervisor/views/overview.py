@@ -13,9 +13,8 @@ from ralph_supervisor.rails.ending import End
 from ralph_supervisor.rails.permit import Caps
 from ralph_supervisor.rails.rate_limit import HOUR
 from ralph_supervisor.store.database import Store
-from ralph_supervisor.store.records import Evidence, Run, TaskRecord
+from ralph_supervisor.store.records import ACCEPTED, Run, TaskRecord
 
-ACCEPTED: tuple[Evidence, ...] = ("reviewed", "checked", "unverified")
 MOST_SHOWN = 8
 
 

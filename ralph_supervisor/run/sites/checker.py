@@ -37,14 +37,14 @@ class Checker:
     @property
     def emptied(self) -> list[Check]:
         """Those that had something to check before the task, and now have nothing."""
-        alive = {result.check for result in self.results if result.status != "absent"}
-        before = (result.check for result in self.baseline if result.status != "absent")
+        alive = {result.check for result in self.results if result.present}
+        before = (result.check for result in self.baseline if result.present)
         return [check for check in before if check not in alive]
 
     @property
     def passing(self) -> bool | None:
         """None when there are no checks yet."""
-        if all(result.status == "absent" for result in self.results):
+        if not any(result.present for result in self.results):
             return None
         return not self.failing
 
@@ -57,7 +57,7 @@ class Checker:
         found = [c for c in wanted_checks(self._root, self._command) if c not in self.ignored]
         if self._command:
             return found
-        kept = [r.check for r in self.results if r.check.detected and r.status != "absent"]
+        kept = [r.check for r in self.results if r.check.detected and r.present]
         return list(dict.fromkeys(kept + found))
 
     async def run(self, confirm: bool = True) -> None:
@@ -96,7 +96,7 @@ class Checker:
         self._end_probation(self.baseline)
 
     def _end_probation(self, results: Iterable[CheckResult]) -> None:
-        ran = [r for r in results if r.check in self._on_probation and r.status != "absent"]
+        ran = [r for r in results if r.check in self._on_probation and r.present]
         self._on_probation -= {result.check for result in ran}
         old = [result.check for result in ran if result.failing]
         self.ignored += tuple(old)
@@ -107,12 +107,12 @@ class Checker:
 
     async def _run(self, check: Check) -> CheckResult:
         result = await self._run_check(check)
-        has_run = any(r.check == check and r.status != "absent" for r in self.results)
+        has_run = any(r.check == check and r.present for r in self.results)
         return _insisting(result) if has_run and not result.empty else result
 
 
 def _insisting(result: CheckResult) -> CheckResult:
-    if result.status != "absent":
+    if result.present:
         return result
     excerpt = f"{result.excerpt}\nThis command could not run, or found no tests.".strip()
     return replace(result, status="failed", excerpt=excerpt)

@@ -41,6 +41,11 @@ async def add_worktree(
     return workspace
 
 
+async def clear_worktrees(night: Night) -> None:
+    for sentence in await to_thread(worktrees.clean_up, night.project):
+        night.notice("worktree.removed", sentence)
+
+
 async def open_lanes(night: Night) -> None:
     home = night.home
     if night.settings.parallel == 1:

@@ -11,13 +11,12 @@ from ralph_supervisor.project import Layout
 from ralph_supervisor.rails.ending import End
 from ralph_supervisor.rails.verdict import Tally
 from ralph_supervisor.run.night import Night
-from ralph_supervisor.run.sites.lanes import add_worktree, layout_in
+from ralph_supervisor.run.sites.lanes import add_worktree, clear_worktrees, layout_in
 from ralph_supervisor.run.sites.papers import Papers
 from ralph_supervisor.run.sites.site import Site
 from ralph_supervisor.run.start.setup import require_work
 from ralph_supervisor.store.records import Bookmark, Run, TaskRecord, Working
 from ralph_supervisor.workspace.git.command import succeeds
-from ralph_supervisor.workspace.parallel import worktrees
 from ralph_supervisor.workspace.tree import Workspace
 
 
@@ -42,8 +41,7 @@ async def open_home(night: Night, previous: Run | None) -> Site:
     if night.sandbox:
         await to_thread(night.sandbox.start, workspace)
     if root == project.root:
-        for sentence in await to_thread(worktrees.clean_up, project):
-            night.notice("worktree.removed", sentence)
+        await clear_worktrees(night)
         if night.settings.worktree:
             workspace = await add_worktree(night, workspace, "night", _branch(night, previous))
 

@@ -54,7 +54,7 @@ def _checks(night: Night) -> str:
     return "Checks: " + "; ".join(
         f"`{result.check.command}` ({'failing now' if result.failing else 'passing'})"
         for result in checker.results
-        if result.status != "absent"
+        if result.present
     )
 
 

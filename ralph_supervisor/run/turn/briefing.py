@@ -14,7 +14,7 @@ from ralph_supervisor.run.sites.papers import Papers
 from ralph_supervisor.run.sites.site import Site
 from ralph_supervisor.run.turn import prompt
 from ralph_supervisor.run.turn.calling import budget
-from ralph_supervisor.store.records import Parked, TaskRecord
+from ralph_supervisor.store.records import ACCEPTED, Parked, TaskRecord
 from ralph_supervisor.text import listed
 
 
@@ -28,7 +28,7 @@ def request_for(night: Night, site: Site, record: TaskRecord) -> Request:
         kind=record.kind,
         task=find(site.papers.plan, record.key),
         proof=proof,
-        checks=[r.check.command for r in site.checker.results if r.status != "absent"],
+        checks=[r.check.command for r in site.checker.results if r.present],
         instructions="" if has_prompt else site.papers.prompt,
         memo=None if site.session else _memo(night, record),
         from_user=[*night.run.standing_rules, *night.memory.messages, *filter(None, [complaint])],
@@ -92,7 +92,7 @@ def _leave_old_session(night: Night, site: Site) -> None:
 def _memo(night: Night, record: TaskRecord) -> prompt.Memo:
     store, run_id = night.ledger.store, night.run.id
     summary = summarize(night.home.papers.plan)
-    done = store.tasks(run_id, "reviewed", "checked", "unverified", last=5)
+    done = store.tasks(run_id, *ACCEPTED, last=5)
     parked = store.tasks(run_id, "parked", last=5)
     return prompt.Memo(
         done=summary.done,
