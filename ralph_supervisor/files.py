@@ -7,7 +7,6 @@ from pathlib import Path
 from ralph_supervisor.errors import RalphError
 
 MAX_TEXT_BYTES = 10_000_000
-BOM = "\ufeff"
 
 
 def read_text(path: Path) -> str:

@@ -34,6 +34,10 @@ class Project(Struct, frozen=True):
         return self.git_dir / "ralph" / self.key
 
     @property
+    def objects_dir(self) -> Path:
+        return self.state_dir / "objects"
+
+    @property
     def ralph_dir(self) -> Path:
         return self.root / ".ralph"
 

@@ -6,7 +6,8 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from ralph_supervisor.agents.events import Account, Event, Futile, Outcome, Request
+from ralph_supervisor.agents.events import Account, Event, Request
+from ralph_supervisor.core.outcome import Futile, Outcome
 
 
 class Launch(Struct, frozen=True):

@@ -1,6 +1,7 @@
 """One call of any agent: start it, follow its stream, and say how it ended."""
 
 import asyncio
+import errno
 from collections import deque
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -12,23 +13,17 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from ralph_supervisor.agents.base import Agent, Reader
-from ralph_supervisor.agents.events import (
-    ContextSize,
+from ralph_supervisor.agents.events import ContextSize, Event, Request, Retrying, Said, UsedTool
+from ralph_supervisor.agents.stream_file import StreamFile
+from ralph_supervisor.core.outcome import (
     Ending,
-    Event,
     Failed,
     Futile,
     Interrupted,
-    NeedsPerson,
     Outage,
     Outcome,
-    Request,
-    Retrying,
-    Said,
     TimedOut,
-    UsedTool,
 )
-from ralph_supervisor.agents.stream_file import StreamFile
 from ralph_supervisor.masking import Mask
 from ralph_supervisor.processes.running import Exit, run_process
 from ralph_supervisor.text import plain
@@ -36,6 +31,7 @@ from ralph_supervisor.text import plain
 _STDERR_LINES = 40
 _STDERR_WIDTH = 2000
 _DEEPEST = 50  # levels of a structured answer
+_WHILE_IT_UPDATES = (errno.ENOENT, errno.EACCES, errno.ENOEXEC, errno.ETXTBSY)
 
 T = TypeVar("T")
 
@@ -65,9 +61,11 @@ async def call(
                 on_line=listener.hear,
                 on_error_line=listener.hear_error,
             )
-        except (FileNotFoundError, PermissionError) as error:
+        except OSError as error:
+            if error.errno not in _WHILE_IT_UPDATES:
+                raise
             why = f"{error.filename}: {error.strerror}, so {agent.name} cannot start."
-            return _clean(Outcome(ending=NeedsPerson(f"{why} Run `ralph doctor`.")), mask)
+            return _clean(Outcome(ending=Failed(f"{why} Run `ralph doctor`.")), mask)
         finally:
             relay.cancel()
     return listener.outcome(ended)

@@ -1,12 +1,11 @@
-"""What Ralph asks of an agent and what it hears back, the same for every CLI."""
+"""What Ralph asks of an agent and what it hears during the call, the same for every CLI."""
 
-from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct
 
-from ralph_supervisor.rails.quota import Reading
+from ralph_supervisor.core.rails.quota import Reading
 
 
 class Account(Struct, frozen=True):
@@ -18,7 +17,8 @@ class Account(Struct, frozen=True):
 class Request(Struct, frozen=True, kw_only=True):
     prompt: str
     rules: str  # the same from call to call, so that it is cached
-    root: Path
+    root: Path  # the project's folder in the checkout
+    env: dict[str, str] = {}  # variables that differ there from Ralph's own
     resume: str | None = None  # the session to carry on
     spent_in_session: float = 0.0
     model: str = ""
@@ -54,85 +54,3 @@ class Unreadable(Struct, frozen=True):
 
 
 Event = Said | UsedTool | ContextSize | Reading | Retrying | Unreadable
-
-
-# How it ended
-
-
-class Finished(Struct, frozen=True):
-    pass
-
-
-class Failed(Struct, frozen=True):
-    error: str
-
-
-class TimedOut(Struct, frozen=True):
-    pass
-
-
-class Interrupted(Struct, frozen=True):
-    """Ralph ended the call, or died during it."""
-
-
-class OutOfBudget(Struct, frozen=True):
-    pass
-
-
-class SessionLost(Struct, frozen=True):
-    """The session to resume is unknown or too long; a fresh one would work."""
-
-    error: str
-
-
-class LimitHit(Struct, frozen=True):
-    error: str
-    window: str
-    resets_at: datetime | None
-
-
-class Outage(Struct, frozen=True):
-    """A brief 429, a 5xx or a lost network."""
-
-    error: str
-    answered: bool  # the service was reached
-
-
-class NeedsPerson(Struct, frozen=True):
-    error: str  # with the fix
-
-
-Ending = (
-    Finished
-    | Failed
-    | TimedOut
-    | Interrupted
-    | OutOfBudget
-    | SessionLost
-    | LimitHit
-    | Outage
-    | NeedsPerson
-)
-Futile = NeedsPerson | LimitHit  # known before the CLI has given up retrying
-
-
-EVERY_COMMAND = "Bash"  # the rule for a command that no narrower one can match
-
-
-class Refusal(Struct, frozen=True):
-    action: str  # the command or path that was refused
-    rule: str  # what would allow it; empty when no rule can
-
-
-class Outcome(Struct, frozen=True, kw_only=True):
-    ending: Ending
-    final_message: str = ""
-    output_size: int = 0  # characters of the model's own words and tool calls
-    cost_usd: float = 0.0  # of this call alone
-    tokens: int = 0  # input and output, without the cache
-    turns: int = 0
-    session: str | None = None
-    context_tokens: int = 0
-    refusals: tuple[Refusal, ...] = ()
-    used_browser: bool = False
-    answer: Any = None  # to the request's schema, not yet validated

@@ -13,12 +13,13 @@ from ralph_supervisor.files import write_text
 from ralph_supervisor.text import one_line
 
 
-def environment() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name != "NOTIFY_URLS"}
+def environment(request: Request) -> dict[str, str]:
+    variables = os.environ | request.env
+    return {name: value for name, value in variables.items() if name != "NOTIFY_URLS"}
 
 
 def from_root(root: Path, command: Sequence[str]) -> list[str]:
-    """A relative program is the project's own, as a worktree lacks ignored files such as .venv."""
+    """A relative program is the one in the user's folder, which the agent cannot change."""
     program, *arguments = command
     return [str(root / program) if "/" in program else program, *arguments]
 

@@ -3,9 +3,9 @@
 import re
 from datetime import datetime
 
-from ralph_supervisor.agents.events import LimitHit, NeedsPerson, Outage
 from ralph_supervisor.agents.reset_times import reset_time
-from ralph_supervisor.rails.quota import FIVE_HOUR, WEEKLY
+from ralph_supervisor.core.outcome import LimitHit, NeedsPerson, Outage
+from ralph_supervisor.core.rails.quota import FIVE_HOUR, WEEKLY
 from ralph_supervisor.text import one_line
 
 SPENDING = "spending"  # a cap on money, where the other windows are on use
@@ -19,7 +19,7 @@ _WARNING = r"(you've used|you're close to|approaching)\b"
 _NEEDS_PERSON = (
     r"credit balance is too low|your org is out of usage|your seat type doesn't include"
     r"|usage allocation has been disabled|usage limit is set to \$0(?!\.\d*[1-9])"
-    r"|service is disabled for your org"
+    r"|service is disabled for your org|reached your specified [a-z ]{0,20}usage limit"
 )
 _LIMIT = (
     r"you've (hit|reached) your [^.·∙]{0,40}?\b(limit|budget)\b"

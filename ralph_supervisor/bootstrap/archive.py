@@ -8,19 +8,19 @@ from pathlib import Path
 
 from ralph_supervisor.bootstrap.changes import Changes, unused
 from ralph_supervisor.bootstrap.names import slug
-from ralph_supervisor.files import BOM, read_text, write_text
+from ralph_supervisor.files import read_text, write_text
+from ralph_supervisor.git.command import git, run_git
+from ralph_supervisor.git.kinds import PROGRESS_TITLE, is_blank_progress
 from ralph_supervisor.plans.model import Plan
 from ralph_supervisor.project import find_root, layout_at
 from ralph_supervisor.settings.table import Settings
-from ralph_supervisor.text import one_line
-from ralph_supervisor.workspace.git.command import git, run_git
+from ralph_supervisor.text import BOM, one_line
 
-_PROGRESS_TITLE = "# Ralph Progress Log"
 _COMMITS_SEARCHED = 50
 
 
 def fresh_progress() -> str:
-    return f"{_PROGRESS_TITLE}\nStarted: {datetime.now().astimezone():%Y-%m-%d %H:%M %Z}\n---\n"
+    return f"{PROGRESS_TITLE}\nStarted: {datetime.now().astimezone():%Y-%m-%d %H:%M %Z}\n---\n"
 
 
 def begin_feature(plan_path: Path, plan: Plan, previous: Plan | None) -> str | None:
@@ -61,9 +61,7 @@ def _archive(
 
 
 def _has_entries(progress: Path) -> bool:
-    lines = progress.read_bytes().split(b"\n") if progress.exists() else []
-    header = (_PROGRESS_TITLE.encode(), b"Started:", b"---")
-    return any(line.strip() and not line.startswith(header) for line in lines)
+    return progress.exists() and not is_blank_progress(progress.read_bytes())
 
 
 def _committed(plan_path: Path, branch: str) -> str | None:

@@ -17,12 +17,12 @@ from ralph_supervisor.bootstrap.importing.specs import keep_document
 from ralph_supervisor.bootstrap.migrate import refuse_flat_layout
 from ralph_supervisor.bootstrap.scratch import scratch_folder
 from ralph_supervisor.checks.detection.toolchain import Toolchain, detect
-from ralph_supervisor.checks.model import Check, CheckResult
 from ralph_supervisor.checks.runner import run_check
+from ralph_supervisor.core.checks import Check, CheckResult
 from ralph_supervisor.errors import RalphError
+from ralph_supervisor.git.command import succeeds
 from ralph_supervisor.project import PROMPT, SCRIPT_FOLDER, Layout, find_root
 from ralph_supervisor.settings.load import Loaded, load
-from ralph_supervisor.workspace.git.command import succeeds
 
 ALREADY_ENABLED = 2
 

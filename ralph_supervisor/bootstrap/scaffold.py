@@ -14,13 +14,13 @@ from ralph_supervisor.bootstrap.changes import Changes
 from ralph_supervisor.bootstrap.names import slug
 from ralph_supervisor.checks.detection.toolchain import Toolchain
 from ralph_supervisor.errors import RalphError
+from ralph_supervisor.git.command import git
+from ralph_supervisor.git.repository import Repository
 from ralph_supervisor.plans.model import holds_stories
 from ralph_supervisor.plans.queries import TEMPLATE_MARK
 from ralph_supervisor.project import PLANS, PROMPT, Layout, layout_at
 from ralph_supervisor.settings.table import Settings
 from ralph_supervisor.text import one_line
-from ralph_supervisor.workspace.git.command import git
-from ralph_supervisor.workspace.git.repository import Repository
 
 NOTES = ".ralph/AGENT.md"
 SPECS = ".ralph/specs"
@@ -75,9 +75,8 @@ def new_project(root: Path, blueprint: Blueprint) -> Iterator[Changes]:
         lay_out(changes, blueprint)
         yield changes
         git(root, "add", "--all")
-        repository = Repository(root)
-        first = repository.commit(git(root, "write-tree"), None, "Set up the project for Ralph")
-        repository.point("HEAD", first, expected=None)
+        message = ("--message", "Set up the project for Ralph")
+        git(root, "commit", "--no-gpg-sign", *message, config=Repository(root).identity)
 
 
 def start_repository(changes: Changes) -> None:

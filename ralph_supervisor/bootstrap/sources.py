@@ -12,7 +12,7 @@ from ralph_supervisor.bootstrap.importing.adding import Batch
 from ralph_supervisor.bootstrap.importing.documents import Document, read_document
 from ralph_supervisor.bootstrap.importing.trackers import beads_tasks, github_tasks
 from ralph_supervisor.errors import RalphError
-from ralph_supervisor.workspace.git.command import git
+from ralph_supervisor.git.command import git
 
 Fetched = tuple[Batch, Document | None]
 

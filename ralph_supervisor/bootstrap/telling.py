@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ralph_supervisor.bootstrap.importing.adding import Added
-from ralph_supervisor.checks.model import CheckResult
+from ralph_supervisor.core.checks import CheckResult
 from ralph_supervisor.plans.file import PlanFile
 from ralph_supervisor.plans.model import Mark
 from ralph_supervisor.plans.queries import TEMPLATE_MARK, is_template

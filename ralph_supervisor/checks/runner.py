@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,8 +14,8 @@ from ralph_supervisor.checks.bodies import bodies
 from ralph_supervisor.checks.bytecode import has_stale_bytecode
 from ralph_supervisor.checks.detection.python_project import own_programs
 from ralph_supervisor.checks.detection.steps import Recipes, reader
-from ralph_supervisor.checks.model import Check, CheckResult, Status
 from ralph_supervisor.checks.reading.output import Output
+from ralph_supervisor.core.checks import Check, CheckResult, Status
 from ralph_supervisor.masking import MODEL_PREFIXES, Mask, is_secret
 from ralph_supervisor.processes.running import Exit, run_process
 from ralph_supervisor.text import duration
@@ -36,11 +36,12 @@ async def run_check(
     log: Path,
     mask: Mask,
     confine: Confine | None = None,
+    variables: Mapping[str, str] | None = None,
 ) -> CheckResult:
     """A check that `stop` cuts short has "timed_out". OSError means Ralph's own trouble."""
     began = time.monotonic()
     log.parent.mkdir(parents=True, exist_ok=True)
-    with log.open("w", encoding="utf-8") as file, _environment(check, root) as env:
+    with log.open("w", encoding="utf-8") as file, _environment(check, root, variables or {}) as env:
         output = Output(root, file, mask)
         argv = [shutil.which("bash") or "/bin/sh", "-c", check.command.replace("\0", "")]
         if confine:
@@ -82,12 +83,14 @@ def _judge(check: Check, ended: Exit, output: Output, root: Path) -> tuple[Statu
 
 
 @contextmanager
-def _environment(check: Check, root: Path) -> Iterator[dict[str, str]]:
-    env = {name: value for name, value in os.environ.items() if not _is_credential(name)}
+def _environment(check: Check, root: Path, more: Mapping[str, str]) -> Iterator[dict[str, str]]:
+    env = {
+        name: value for name, value in {**os.environ, **more}.items() if not _is_credential(name)
+    }
     env["CI"] = "1"
     env["PYTEST_ADDOPTS"] = f"{_PYTEST_OPTIONS} {env.get('PYTEST_ADDOPTS', '')}".strip()
     if check.detected and (programs := own_programs(root, check.command)):
-        env["PATH"] = os.pathsep.join([str(programs), *os.get_exec_path()])
+        env["PATH"] = os.pathsep.join([str(programs), *os.get_exec_path(env)])
     if has_stale_bytecode(root):
         with TemporaryDirectory(prefix="ralph-", ignore_cleanup_errors=True) as empty:
             yield env | {"PYTHONPYCACHEPREFIX": empty}

@@ -19,11 +19,11 @@ def main(**params: object) -> None:
 
     Takes the flags of a run. Runs the checks, calls no model, and exits 1 if a run could not start.
     """
-    from ralph_supervisor.run.start.examination import Examination
+    from ralph_supervisor.engine.doctor import Doctor
 
-    examination = Examination(Path.cwd(), given_flags(params))
+    doctor = Doctor(Path.cwd(), given_flags(params))
     failed = []
-    for subject, (grade, text) in examination.findings():
+    for subject, (grade, text) in doctor.findings():
         words = plain(text).replace("\n", "\n" + " " * _MARGIN)
         click.echo(f"{click.style(f'{grade:5}', fg=_COLOURS[grade])} {subject:9} {words}")
         failed += [subject] * (grade == "FAIL")

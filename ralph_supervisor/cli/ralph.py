@@ -24,6 +24,8 @@ SUBCOMMANDS = {
     "allow": "Permit a refused command, and retry what was parked for it.",
     "say": "Add words to the next prompt.",
     "reopen": "Untick a task, and say what is wrong with it.",
+    "deliver": "Bring accepted work from a ralph/ branch to yours.",
+    "clean": "Remove the agent's checkouts, and say how much room that frees.",
     "skills": "Install the /prd and /ralph skills.",
     "demo": "Watch a scripted night. Needs no account.",
 }

@@ -12,8 +12,8 @@ from ralph_supervisor.cli.command import Command
 @click.argument("complaint", metavar='"WHAT IS WRONG"')
 def main(task: str, complaint: str) -> None:
     """Untick TASK (its id, or words from its title), and tell the next run what is wrong."""
+    from ralph_supervisor.engine.reopening import reopen
     from ralph_supervisor.project import locate
-    from ralph_supervisor.run.reopening import reopen
     from ralph_supervisor.text import one_line
 
     reopened = reopen(locate(Path.cwd()), task, complaint)

@@ -2,18 +2,21 @@
 
 import click
 
+from ralph_supervisor.core.rails.breaker import Closed
+from ralph_supervisor.engine.upgrade import upgrade
 from ralph_supervisor.project import Project
-from ralph_supervisor.rails.breaker import Closed
 from ralph_supervisor.store.database import has_store, open_store
-from ralph_supervisor.store.lock import holding
+from ralph_supervisor.store.lock import holding, last_alive
 from ralph_supervisor.views.files import ViewFiles
 
 
 def reset(project: Project, circuit: bool) -> None:
     if has_store(project.state_dir):
+        alive = last_alive(project) or 0.0
         with holding(project), open_store(project.state_dir) as store:
+            upgrade(project, store, alive)
             memory = store.memory()
-            memory.session = None
+            memory.sessions = {}
             if circuit:
                 memory.breaker = Closed()
             store.save_memory(memory)

@@ -2,13 +2,12 @@
 
 import click
 
+from ralph_supervisor.engine.rollback import roll_back
+from ralph_supervisor.git import checkpoints
+from ralph_supervisor.git.repository import Repository
 from ralph_supervisor.project import Project
 from ralph_supervisor.store.lock import holding
 from ralph_supervisor.text import one_line
-from ralph_supervisor.workspace import checkpoints
-from ralph_supervisor.workspace.branches import current_branch
-from ralph_supervisor.workspace.git.paths import unshown
-from ralph_supervisor.workspace.tree import Workspace
 
 
 def show(project: Project) -> None:
@@ -16,7 +15,7 @@ def show(project: Project) -> None:
     if not listed:
         click.echo("There are no checkpoints yet. A run makes one for each task that it accepts.")
         return
-    here = current_branch(project.root)
+    here = Repository(project.root).head()[0]
     width = len(str(listed[-1].number))
     for each in listed:
         branch = f"  ({each.branch or 'no branch'})" if each.branch != here else ""
@@ -27,11 +26,8 @@ def show(project: Project) -> None:
 
 def go_back(project: Project, number: int) -> None:
     checkpoint = checkpoints.find(project, number)
-    own_files = [project.root / unshown(name) for name in checkpoint.own_files]
     with holding(project):
-        workspace = Workspace(project, project.root, own_files)
-        workspace.prepare()
-        saved = checkpoints.roll_back(workspace, number)
+        saved = roll_back(project, checkpoint)
     place = f"checkpoint {number} ({one_line(checkpoint.title)})"
     if saved is None:
         click.echo(f"The files and the plan are already as at {place}.")

@@ -31,7 +31,7 @@ def act(project: Project, given: Mapping[str, Any]) -> None:
     elif given["rollback"] is not None:
         _roll_back(project, given["rollback"])
     elif load(project.root, flags, os.environ).settings.dry_run:
-        from ralph_supervisor.run.start.preview import preview
+        from ralph_supervisor.engine.preview import preview
 
         click.echo(preview(project, flags))
     elif given["monitor"] and sys.stdin.isatty() and sys.stdout.isatty() and not given["detach"]:
@@ -52,10 +52,9 @@ def act(project: Project, given: Mapping[str, Any]) -> None:
 def _run(project: Project, flags: Mapping[str, str], resume: bool) -> None:
     import asyncio
 
-    from ralph_supervisor.run.lifetime import run_night
-    from ralph_supervisor.run.start.assembly import Wishes
+    from ralph_supervisor.engine.lifetime import Options, run_project
 
-    sys.exit(asyncio.run(run_night(project, Wishes(flags, resume, ready))).exit_code)
+    sys.exit(asyncio.run(run_project(project, Options(flags, resume, ready))).exit_code)
 
 
 def _detach(project: Project, flags: Mapping[str, str], resume: bool) -> None:

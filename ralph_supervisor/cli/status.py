@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 
 import click
 
+from ralph_supervisor.core.rails.breaker import Breaker, Closed, HalfOpen
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.project import Project, locate
-from ralph_supervisor.rails.breaker import Breaker, Closed, HalfOpen
 from ralph_supervisor.store.database import has_store, open_store
 from ralph_supervisor.text import counted, one_line
 from ralph_supervisor.views import fields, status

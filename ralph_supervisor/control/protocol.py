@@ -46,7 +46,11 @@ class Say(Message, frozen=True):
     keep: bool = False
 
 
-Order = Pause | Resume | Stop | Skip | Allow | Say
+class Deliver(Message, frozen=True):
+    pass
+
+
+Order = Pause | Resume | Stop | Skip | Allow | Say | Deliver
 
 
 class Envelope(Struct, frozen=True):

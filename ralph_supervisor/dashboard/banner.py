@@ -7,9 +7,9 @@ from textual.geometry import Size
 from textual.reactive import reactive
 from textual.widget import Widget
 
+from ralph_supervisor.core.records import Assignment, Running
 from ralph_supervisor.dashboard.looks import bar, line, spread, toned
 from ralph_supervisor.plans.model import Summary
-from ralph_supervisor.store.records import Assignment, Running
 from ralph_supervisor.text import duration
 from ralph_supervisor.views import account
 from ralph_supervisor.views.board import Board, IdleBoard, RunBoard

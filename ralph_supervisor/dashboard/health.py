@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from textual.content import Content
 
+from ralph_supervisor.core.rails.breaker import Breaker, Closed, HalfOpen
+from ralph_supervisor.core.records import Run
 from ralph_supervisor.dashboard.looks import WIDE, line, sparkline, toned
 from ralph_supervisor.dashboard.panel import Panel, labelled
-from ralph_supervisor.rails.breaker import Breaker, Closed, HalfOpen
-from ralph_supervisor.store.records import Run
 from ralph_supervisor.text import counted
 from ralph_supervisor.views import account
 from ralph_supervisor.views.board import RunBoard

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from textual.content import Content
 
+from ralph_supervisor.core.rails.quota import FIVE_HOUR, WEEKLY
 from ralph_supervisor.dashboard.looks import bar, toned
 from ralph_supervisor.dashboard.panel import LABEL_WIDTH, Panel, labelled
-from ralph_supervisor.rails.quota import FIVE_HOUR, WEEKLY
 from ralph_supervisor.text import duration
 from ralph_supervisor.views.board import RunBoard
 from ralph_supervisor.views.overview import Overview

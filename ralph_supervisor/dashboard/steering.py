@@ -7,13 +7,13 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
-from ralph_supervisor.agents.events import EVERY_COMMAND
 from ralph_supervisor.control.client import send
 from ralph_supervisor.control.protocol import Allow, Order, Pause, Reply, Resume, Say, Skip, Stop
+from ralph_supervisor.core.outcome import EVERY_COMMAND
+from ralph_supervisor.core.records import Run
 from ralph_supervisor.dashboard.choice import Choice
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.project import Project
-from ralph_supervisor.store.records import Run
 from ralph_supervisor.text import plain
 
 _ORDERS = ("pause", "resume", "stop", "skip", "allow", "say")

@@ -13,7 +13,7 @@ from ralph_supervisor.errors import RalphError
 from ralph_supervisor.plans.model import Task
 from ralph_supervisor.project import Project
 from ralph_supervisor.views.document import Block, Facts, Heading, Paragraph, Verbatim
-from ralph_supervisor.views.dossier import Dossier, dossier_on
+from ralph_supervisor.views.task_details import Details, details_of
 
 _BLANK = Passage(Content())
 _DIFF_TONES = {"+": "good", "-": "bad", "@": "quiet"}
@@ -26,7 +26,7 @@ class TaskPane(Prose):
     def __init__(self, project: Project, task: Task | None = None) -> None:
         super().__init__()
         self._project, self._shown = project, task
-        self._dossier = Dossier([])
+        self._details = Details([])
 
     def show(self, task: Task | None) -> None:
         if (task and task.key) != (self._shown and self._shown.key):
@@ -39,24 +39,24 @@ class TaskPane(Prose):
         self.show(self._shown)
 
     def passages(self) -> Iterator[Passage]:
-        for block in self._dossier.blocks:
+        for block in self._details.blocks:
             yield from _passages(block)
             yield _BLANK
-        if self._dossier.diff:
+        if self._details.diff:
             yield from _passages(Heading(2, "Diff"))
-            yield from _diff(self._dossier.diff)
+            yield from _diff(self._details.diff)
 
     @work(exclusive=True)
     async def _load(self) -> None:
         await asyncio.sleep(_SETTLE_SECONDS)
-        dossier = Dossier([Paragraph("The plan has no task to show.")])
+        details = Details([Paragraph("The plan has no task to show.")])
         try:
             if self._shown:
-                dossier = await asyncio.to_thread(dossier_on, self._project, self._shown)
+                details = await asyncio.to_thread(details_of, self._project, self._shown)
         except (RalphError, OSError) as error:
-            dossier = Dossier([Paragraph(str(error))])
-        if dossier != self._dossier:
-            self._dossier = dossier
+            details = Details([Paragraph(str(error))])
+        if details != self._details:
+            self._details = details
             self.rewrap()
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from enum import StrEnum
-from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
@@ -48,6 +47,43 @@ class Plan(Struct, frozen=True):
     branch: str = ""
 
 
+NO_PLAN = Plan("checklist", "", ())
+
+
+class Addition(Struct, frozen=True, omit_defaults=True):
+    """A new task or a note, apart from any one version of the file."""
+
+    text: str  # lines of a checklist, a story, or more notes for a story
+    after: str | None = None  # the key of the task that it follows, or is a note of
+    title: str = ""  # empty for a note
+    parent: str | None = None
+    line: str = ""  # in a checklist, the line that it follows, unless that is the task's own
+    blanks: int = 0  # empty lines between that one and this
+    required: bool = True
+
+    @property
+    def place(self) -> tuple[str | None, str]:
+        return self.after, self.line
+
+
+class Edits(Struct, frozen=True, omit_defaults=True):
+    """What Ralph changes in a plan. Making the same edits twice changes nothing more."""
+
+    additions: tuple[Addition, ...] = ()
+    ticks: tuple[tuple[str, str], ...] = ()  # key and title: a reworded task is not done
+    moved_to: str = ""  # relative to the project
+    unticks: tuple[str, ...] = ()  # keys
+
+    def __add__(self, later: "Edits") -> "Edits":
+        standing = tuple(tick for tick in self.ticks if tick[0] not in later.unticks)
+        return Edits(
+            tuple(dict.fromkeys(self.additions + later.additions)),
+            tuple(dict.fromkeys(standing + later.ticks)),
+            later.moved_to or self.moved_to,
+            tuple(dict.fromkeys(self.unticks + later.unticks)),
+        )
+
+
 class Draft(Struct, frozen=True):
     """An edited file. A place is the line of a box, or the position of a story in its list."""
 
@@ -60,5 +96,5 @@ def all_of(commands: Sequence[str]) -> str:
     return commands[0] if len(commands) == 1 else " && ".join(f"( {each} )" for each in commands)
 
 
-def holds_stories(plan_file: Path) -> bool:
-    return plan_file.suffix.lower() == ".json"
+def holds_stories(plan_file: object) -> bool:
+    return str(plan_file).lower().endswith(".json")

@@ -1,7 +1,6 @@
 """Questions about a plan, and about what changed between two versions of it."""
 
 from collections.abc import Collection, Iterable, Iterator
-from pathlib import Path
 
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.plans.model import Mark, Plan, Summary, Task
@@ -41,12 +40,6 @@ def with_descendants(plan: Plan, keys: Iterable[str]) -> Iterator[Task]:
             yield task
 
 
-def topmost(plan: Plan, keys: Collection[str]) -> list[Task]:
-    """Those of the tasks `keys` that are under no other of them."""
-    family = {task.key for task in with_descendants(plan, keys)}
-    return [task for task in plan.tasks if task.key in family and task.parent not in family]
-
-
 def assignable(plan: Plan, parked: Collection[str], busy: Collection[str] = ()) -> Task | None:
     """The next task to work on. Beside `busy` ones, only a task under the same heading."""
     blocked = (task.key for task in plan.tasks if task.mark == Mark.BLOCKED)
@@ -61,17 +54,11 @@ def newly_ticked(before: Plan, after: Plan) -> list[Task]:
     return [task for task in before.tasks if task.mark != Mark.DONE and task.key in done]
 
 
-def dropped(before: Plan, after: Plan) -> list[Task]:
-    """The topmost tasks that were owed and are now deleted, cancelled or optional."""
-    kept = {task.key for task in after.tasks if is_owed(task)} | _done(after)
-    return topmost(before, {task.key for task in before.tasks if is_owed(task)} - kept)
-
-
 def is_template(plan: Plan) -> bool:
     return any(task.mark == Mark.OPEN and TEMPLATE_MARK in task.title for task in plan.tasks)
 
 
-def refuse_template(plan: Plan, path: Path) -> None:
+def refuse_template(plan: Plan, path: object) -> None:
     if is_template(plan):
         raise RalphError(
             f'{path}: still has the template\'s "{TEMPLATE_MARK}" task. Write your tasks there, '

@@ -1,6 +1,6 @@
 """Telling a task that was reworded or split from one that was deleted beside a new one.
 
-In doubt it was deleted: putting it back costs a call, while a wrong match loses the task.
+In doubt it was deleted: a wrong match would credit one task with the work done on another.
 """
 
 import re

@@ -13,6 +13,7 @@ from ralph_supervisor.processes.labels import carried_by
 
 _KILL_SECONDS = 1.5  # a process that outlasts SIGKILL is stuck in the kernel or is not ours to end
 _LISTINGS = 5
+_UNREADABLE = (psutil.Error, SystemError)  # on macOS psutil can fail with the latter
 
 
 class Family:
@@ -36,7 +37,7 @@ class Family:
         began, asked = time.monotonic(), set()
         while (left := self.living()) and time.monotonic() - began < grace + _KILL_SECONDS:
             for process in left:
-                with suppress(psutil.Error):
+                with suppress(*_UNREADABLE):
                     if time.monotonic() - began >= grace:
                         process.send_signal(signal.SIGKILL)
                     elif process not in asked:
@@ -48,7 +49,7 @@ class Family:
         """Also reaps those that have ended and fallen to us, as they do when we are process 1."""
         found = []
         for pid in self._members():
-            with suppress(psutil.Error, ChildProcessError):
+            with suppress(*_UNREADABLE, ChildProcessError):
                 process = psutil.Process(pid)
                 if process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1:
                     found.append(process)
@@ -82,7 +83,7 @@ class Family:
     def _follow_descent(self, sessions: dict[int, int]) -> None:
         begun_from = defaultdict(set)
         for pid, session in sessions.items():
-            with suppress(psutil.Error):
+            with suppress(*_UNREADABLE):
                 begun_from[sessions.get(psutil.Process(pid).ppid())].add(session)
         pending = list(self._sessions)
         while pending:

@@ -104,5 +104,5 @@ else:
 
         try:
             return psutil.Process(pid).environ().get(VARIABLE, "")
-        except psutil.Error:
+        except (psutil.Error, SystemError):  # macOS gives the latter for some that it protects
             return ""

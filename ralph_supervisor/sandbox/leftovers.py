@@ -7,17 +7,18 @@ from contextlib import suppress
 from pathlib import Path
 
 from ralph_supervisor.files import write_text
+from ralph_supervisor.git.command import git
+from ralph_supervisor.git.paths import literal
 from ralph_supervisor.project import Project
+from ralph_supervisor.sandbox.folders import folders_of
 from ralph_supervisor.text import plain
-from ralph_supervisor.workspace.git.command import git
-from ralph_supervisor.workspace.git.excludes import literal
 
 # To keep a name from being created, Linux's sandbox puts an empty read-only file there.
 _IN_CLAUDE_FOLDER = (
     *("agents", "commands", "hooks", "launch.json", "loop.md", "output-styles", "routines"),
     *("scheduled_tasks.json", "settings.json", "settings.local.json", "skills", "workflows"),
 )
-PLACEHOLDERS = (
+_PLACEHOLDERS = (
     *(".bash_profile", ".bashrc", ".gitconfig", ".gitmodules", ".idea", ".mcp.json", ".profile"),
     *(".ralphrc", ".ripgreprc", ".vscode", ".zprofile", ".zshrc"),
     *(f".claude/{name}" for name in _IN_CLAUDE_FOLDER),
@@ -25,12 +26,19 @@ PLACEHOLDERS = (
 _BESIDE_THE_PLAN = ("progress.txt", ".last-branch")
 
 
-def list_placeholders(project: Project) -> None:
+def placeholders(project: Project, root: Path) -> list[Path]:
+    """They appear in each folder that is writable, from the project's up."""
+    folders = folders_of(project, root)
+    above = [] if folders.in_place else [f for f in root.parents if f.is_relative_to(folders.top)]
+    return [folder / name for folder in (root, *above) for name in _PLACEHOLDERS]
+
+
+def list_placeholders(project: Project, root: Path) -> None:
     """Write the ignore file for confined commands. It replaces the user's, so it repeats that."""
     usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
     named = git(project.root, "config", "--path", "core.excludesFile", check=False)
-    prefix = git(project.root, "rev-parse", "--show-prefix")
-    lines = [plain(literal(prefix + name)) for name in PLACEHOLDERS]
+    top = folders_of(project, root).top
+    lines = [plain(literal(str(path.relative_to(top)))) for path in placeholders(project, root)]
     with suppress(OSError):
         lines.insert(0, (project.root / (named or usual)).read_text("utf-8", "replace"))
     write_text(_ignore_file(project), "\n".join(lines))

@@ -10,8 +10,10 @@ from pathlib import Path
 import platformdirs
 from msgspec import Struct
 
+from ralph_supervisor.git.storage import state_folder
 from ralph_supervisor.masking import MODEL_PREFIXES, is_secret
 from ralph_supervisor.project import Project
+from ralph_supervisor.sandbox.folders import folders_of
 from ralph_supervisor.settings.table import Settings
 
 
@@ -71,11 +73,12 @@ _ALWAYS_SECRET = (
 
 
 class Policy(Struct, frozen=True):
-    root: Path
-    git_dir: Path  # the one that all worktrees share
+    root: Path  # what may be written: the whole checkout, or in place the project
+    git_dir: Path
     caches: list[Path]
     protected: list[Path]  # not to be written
     hidden: list[Path]  # not to be read either
+    shown: list[Path]  # to be read, though inside what is hidden
     hosts: list[str]
     variables: list[str]  # not to be seen
 
@@ -88,27 +91,30 @@ class Policy(Struct, frozen=True):
             "allowWrite": [self.root, *self.caches, *scratch, *(git if commits else [])],
             "denyWrite": [*self.protected, *read_only],
             "denyRead": self.hidden,
-            "allowRead": _worktree_tops(self.root, self.hidden),
+            "allowRead": self.shown,
         }
         return {name: [str(path) for path in paths] for name, paths in lists.items()}
 
 
 def policy_for(settings: Settings, project: Project, root: Path) -> Policy:
-    """For code that runs in `root`: the project's own folder, or its folder in a worktree."""
-    toolchains, git_dir = _toolchains(root), shared_git_dir(project)
-    stores = [git_dir / "ralph", *git_dir.glob("worktrees/*/ralph")]
+    """For code that runs in `root`: the project's own folder, or its folder in a checkout."""
+    toolchains, folders = _toolchains(root), folders_of(project, root)
+    stores = [folders.users_git_dir / "ralph", *folders.users_git_dir.glob("worktrees/*/ralph")]
     logs = [root / ".ralph/logs", root / ".ralph/sessions"]
     sockets = Path(f"/tmp/ralph-{os.geteuid()}")
-    private = [*stores, platformdirs.user_state_path("ralph"), sockets]
+    private = [*stores, platformdirs.user_state_path("ralph"), state_folder(), sockets]
+    keys = _settings_with_keys(root, folders.top, project.root, folders.users_top)
     # The next call would run what this one put in npx's cache, unconfined.
     launcher = _places("~/.npm/_npx") if settings.claude_command[0] == "npx" else []
     secret = [name for name in os.environ if name.startswith(_PROVIDERS) and is_secret(name)]
     return Policy(
-        root=root,
-        git_dir=git_dir,
+        root=root if folders.in_place else folders.top,
+        git_dir=folders.git_dir,
         caches=_existing(path for each in toolchains for path in _places(each.caches)),
-        protected=[root / ".ralphrc", *_existing([*stores, *logs, *launcher])],
-        hidden=_existing([*private, *_places(_LOGINS), *_settings_with_keys(root)]),
+        protected=[root / ".ralphrc", *_existing([*folders.off_limits, *stores, *logs, *launcher])],
+        hidden=_existing([*private, *_places(_LOGINS), *keys]),
+        # The checkout's git borrows objects from the state folder.
+        shown=[] if folders.in_place else _existing([folders.top, project.state_dir / "objects"]),
         hosts=[
             *(host for each in toolchains for host in each.hosts.split()),
             *settings.sandbox_hosts,
@@ -124,12 +130,6 @@ def make_caches() -> None:
             for path in _places(toolchain.caches):
                 with suppress(OSError):  # a read-only home folder
                     path.mkdir(parents=True, exist_ok=True)
-
-
-def shared_git_dir(project: Project) -> Path:
-    pointer = project.git_dir / "commondir"
-    target = os.fsdecode(pointer.read_bytes()).rstrip("\r\n") if pointer.exists() else ""
-    return (project.git_dir / target).resolve()
 
 
 def _toolchains(root: Path) -> list[_Toolchain]:
@@ -160,18 +160,11 @@ def _places(names: str) -> Iterator[Path]:
         yield Path(variable(name) or Path(bases[base], rest))
 
 
-def _settings_with_keys(root: Path) -> Iterator[Path]:
-    local = root / ".claude/settings.local.json"
-    with suppress(OSError):
-        if any(name.encode() in local.read_bytes() for name in _ALWAYS_SECRET):
-            yield local
-
-
-def _worktree_tops(root: Path, hidden: list[Path]) -> list[Path]:
-    """Ralph's worktrees lie in its state folder, which is otherwise hidden."""
-    if not any(root.is_relative_to(path) for path in hidden):
-        return []
-    return [next((top for top in (root, *root.parents) if (top / ".git").exists()), root)]
+def _settings_with_keys(*folders: Path) -> Iterator[Path]:
+    for local in (folder / ".claude/settings.local.json" for folder in folders):
+        with suppress(OSError):
+            if any(name.encode() in local.read_bytes() for name in _ALWAYS_SECRET):
+                yield local
 
 
 def _existing(paths: Iterable[Path]) -> list[Path]:

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import zlib
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,17 +14,17 @@ from tempfile import TemporaryDirectory
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.files import write_text
 from ralph_supervisor.project import Project
+from ralph_supervisor.sandbox.folders import folders_of
 from ralph_supervisor.sandbox.leftovers import (
-    PLACEHOLDERS,
     OwnLinks,
     ignoring_placeholders,
     list_placeholders,
+    placeholders,
     remove_placeholders,
 )
-from ralph_supervisor.sandbox.policy import Policy, make_caches, policy_for, shared_git_dir
+from ralph_supervisor.sandbox.policy import Policy, make_caches, policy_for
 from ralph_supervisor.settings.table import Settings
 from ralph_supervisor.text import one_line
-from ralph_supervisor.workspace.tree import Workspace
 
 _RUNTIME = "@anthropic-ai/sandbox-runtime@0.0.78"  # the last that runs on Node 20
 _LINUX_PACKAGES = {"bwrap": "bubblewrap", "socat": "socat", "rg": "ripgrep"}
@@ -53,11 +54,10 @@ class Sandbox:
         self._settings, self._project = settings, project
         self._links: OwnLinks | None = None
 
-    def start(self, workspace: Workspace) -> None:
+    def start(self, root: Path, own_files: Sequence[Path]) -> None:
         """Proves that a confined command runs, or raises RalphError."""
         if needed := missing():
             raise RalphError(f"The sandbox needs {'; '.join(needed)}. Or run without --sandbox.")
-        root = self._project.root
         _refuse_wildcards(policy_for(self._settings, self._project, root))
         self.tidy(root)
         make_caches()
@@ -66,37 +66,37 @@ class Sandbox:
                 f"The sandbox cannot start: {reason}. Check SANDBOX_HOSTS, or reinstall it with "
                 f"`npm install -g {_RUNTIME}`."
             )
-        list_placeholders(self._project)
-        self._links = OwnLinks(root, workspace.own_files)
+        list_placeholders(self._project, root)
+        self._links = OwnLinks(root, own_files)
 
     def tidy(self, root: Path) -> None:
         """After each call and each check."""
-        remove_placeholders(root / name for name in PLACEHOLDERS)
-        if root == self._project.root:
-            remove_placeholders([shared_git_dir(self._project) / "config.lock"])
+        remove_placeholders(placeholders(self._project, root))
+        remove_placeholders([folders_of(self._project, root).git_dir / "config.lock"])
         if self._links:
             self._links.remove_new(root)
 
     def confine(
-        self, argv: list[str], env: dict[str, str], root: Path
+        self, argv: list[str], env: dict[str, str], root: Path, commits: bool = False
     ) -> tuple[list[str], dict[str, str]]:
-        """The command and environment that run `argv` in the sandbox."""
+        """The command and environment that run `argv` in the sandbox. `commits` opens `.git`."""
         self._project.state_dir.mkdir(parents=True, exist_ok=True)  # so that it can be hidden
         policy = policy_for(self._settings, self._project, root)
         scratch = Path(self._scratch.name).resolve()
         rules = {
-            "filesystem": policy.filesystem(commits=False, scratch=[scratch]),
+            "filesystem": policy.filesystem(commits, scratch=[scratch]),
             "network": {
                 "allowedDomains": policy.hosts,
                 "deniedDomains": [],
                 "allowLocalBinding": True,
             },
         }
-        file = self._project.state_dir / f"sandbox-{zlib.crc32(os.fsencode(root)):08x}.json"
+        name = f"sandbox-{zlib.crc32(os.fsencode(root)):08x}{'-commits' * commits}.json"
+        file = self._project.state_dir / name
         write_text(file, json.dumps(rules))
         outside = {name: value for name, value in env.items() if name not in policy.variables}
         outside |= {
-            "PATH": _path_beyond(root, self._project.root),
+            "PATH": _path_beyond(policy.root, self._project.root),
             "CLAUDE_CODE_TMPDIR": str(scratch),
         }
         # srt exits 0 when a signal ends its child, so a shell stands between them.
@@ -112,7 +112,7 @@ class Sandbox:
 
 def _refuse_wildcards(policy: Policy) -> None:
     """srt would take the path for a pattern, and neither open nor hide what is there."""
-    for path in (policy.root, policy.git_dir, *policy.hidden):
+    for path in (policy.root, policy.git_dir, *policy.protected, *policy.hidden):
         if set(str(path)) & set("*?[]"):
             raise RalphError(
                 f"{path}: the sandbox cannot confine a path with *, ?, [ or ] in it. "

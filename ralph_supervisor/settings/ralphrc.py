@@ -10,7 +10,8 @@ from typing import NoReturn
 from msgspec import Struct
 
 from ralph_supervisor.errors import RalphError
-from ralph_supervisor.files import BOM, MAX_TEXT_BYTES
+from ralph_supervisor.files import MAX_TEXT_BYTES
+from ralph_supervisor.text import BOM
 
 _NAME = "[A-Za-z_][A-Za-z0-9_]*"
 _BLANK = r"(?:[ \t]|\\\n)"

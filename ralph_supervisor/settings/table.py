@@ -144,13 +144,16 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     parallel: Annotated[int, Row(
         "PARALLEL_TASKS", "--parallel", count(1, 64),
-        "Tasks to run at once, each in a git worktree.")] = 1
+        "Tasks to run at once, each in a checkout of its own.")] = 1
     worktree: Annotated[bool, Row(
         "USE_WORKTREE", "--worktree", kinds.SWITCH,
-        "Work on a branch of its own, in a git worktree.")] = False
+        "Deliver nothing: leave the accepted work on a ralph/ branch.")] = False
+    in_place: Annotated[bool, Row(
+        "IN_PLACE", "--in-place", kinds.SWITCH,
+        "Work in your own folder, not in a copy. Leave it alone meanwhile.")] = False
     worktree_setup: Annotated[str, Row(
         "WORKTREE_SETUP", "", text("COMMAND"),
-        "Prepares each new worktree, such as npm ci.")] = ""
+        "Prepares each checkout, with what a copy cannot provide.")] = ""
 
     live: Annotated[bool, Row(
         "LIVE_OUTPUT", "-l --live", kinds.SWITCH,

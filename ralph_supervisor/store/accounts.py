@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 from platformdirs import user_state_path
 
+from ralph_supervisor.core.rails.quota import Quota
 from ralph_supervisor.files import write_text
-from ralph_supervisor.rails.quota import Quota
 
 
 class QuotaFile:

@@ -5,14 +5,12 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 import msgspec
 
-from ralph_supervisor.errors import RalphError
-from ralph_supervisor.plans.model import Plan
-from ralph_supervisor.rails.rate_limit import HOUR, Start
-from ralph_supervisor.store.records import (
+from ralph_supervisor.core.rails.rate_limit import HOUR
+from ralph_supervisor.core.records import (
     Accepted,
     CallRecord,
     Kind,
@@ -21,13 +19,18 @@ from ralph_supervisor.store.records import (
     Run,
     TaskRecord,
 )
+from ralph_supervisor.errors import RalphError
+from ralph_supervisor.plans.model import Plan
+
+if TYPE_CHECKING:
+    from ralph_supervisor.core.work import Work
 
 T = TypeVar("T")
 Standing = Literal["working", "parked", "unverified", "checked", "reviewed"]
 
-VERSION = 1
-_SCHEMA = f"""
-BEGIN IMMEDIATE;
+VERSION = 2
+_JOURNAL_ROWS = 5000
+_SCHEMA = """
 CREATE TABLE IF NOT EXISTS runs (id INTEGER PRIMARY KEY, record TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS tasks (
     run INTEGER NOT NULL, key TEXT NOT NULL, kind TEXT NOT NULL, standing TEXT NOT NULL,
@@ -39,8 +42,8 @@ CREATE TABLE IF NOT EXISTS calls (
 CREATE INDEX IF NOT EXISTS calls_by_run ON calls (run);
 CREATE INDEX IF NOT EXISTS calls_by_start ON calls (started, tokens);
 CREATE TABLE IF NOT EXISTS documents (name TEXT PRIMARY KEY, record TEXT NOT NULL);
-PRAGMA user_version = {VERSION};
-COMMIT;
+CREATE TABLE IF NOT EXISTS journal (
+    id INTEGER PRIMARY KEY, run INTEGER NOT NULL, event TEXT NOT NULL);
 """
 
 
@@ -57,8 +60,10 @@ def open_store(folder: Path, mask: Callable[[str], str] = str) -> Iterator["Stor
             if version > VERSION:
                 raise RalphError(f"{path}: was written by a newer Ralph. Upgrade to open it.")
             if version == 0:
-                connection.executescript(_SCHEMA)
-            yield Store(connection, mask)
+                connection.executescript(
+                    f"BEGIN IMMEDIATE; {_SCHEMA} PRAGMA user_version = {VERSION}; COMMIT;"
+                )
+            yield Store(connection, mask, version or VERSION)
     except (sqlite3.Error, msgspec.DecodeError) as error:
         raise _explain(error, path) from error
 
@@ -84,10 +89,12 @@ class _PlanText(msgspec.Struct):
 
 
 class Store:
-    """Writes take effect together, at `commit`."""
+    """Writes take effect together, at `commit`. Format 1 reads like this one, but has no `work`."""
 
-    def __init__(self, connection: sqlite3.Connection, mask: Callable[[str], str]) -> None:
-        self._connection, self._mask = connection, mask
+    def __init__(
+        self, connection: sqlite3.Connection, mask: Callable[[str], str], version: int
+    ) -> None:
+        self._connection, self._mask, self.version = connection, mask, version
 
     def run(self, run_id: int | None = None) -> Run | None:
         """That run, or the latest."""
@@ -98,8 +105,11 @@ class Store:
         return self._read(Run, "SELECT record FROM runs ORDER BY id")
 
     def task(self, run_id: int, key: str) -> TaskRecord | None:
+        return self.task_as(TaskRecord, run_id, key)
+
+    def task_as(self, kind: type[T], run_id: int, key: str) -> T | None:
         query = "SELECT record FROM tasks WHERE run = ? AND key = ?"
-        return next(iter(self._read(TaskRecord, query, run_id, key)), None)
+        return next(iter(self._read(kind, query, run_id, key)), None)
 
     def tasks(
         self, run_id: int, *standings: Standing, flagged: bool = False, last: int = -1
@@ -133,17 +143,17 @@ class Store:
         query = "SELECT record FROM calls WHERE run = ? ORDER BY id DESC LIMIT ?"
         return self._read(CallRecord, query, run_id, last)[::-1]
 
+    def recent_calls(self, run_id: int, now: datetime) -> list[CallRecord]:
+        """The run's, those of the last hour, and the very last."""
+        query = """SELECT record FROM calls
+                   WHERE run = ? OR started > ? OR id = (SELECT max(id) FROM calls) ORDER BY id"""
+        return self._read(CallRecord, query, run_id, (now - HOUR).timestamp())
+
     def call(self, call_id: int) -> CallRecord:
         return self._read(CallRecord, "SELECT record FROM calls WHERE id = ?", call_id)[0]
 
-    def starts(self, now: datetime) -> list[Start]:
-        """The calls of the last hour, of whichever run."""
-        query = "SELECT started, tokens FROM calls WHERE started > ?"
-        rows = self._connection.execute(query, ((now - HOUR).timestamp(),)).fetchall()
-        return [Start(datetime.fromtimestamp(at, now.tzinfo), tokens) for at, tokens in rows]
-
     def last_hour(self, now: datetime) -> tuple[int, int, float | None]:
-        """What `starts` adds up to: the calls, their tokens, and when the first began."""
+        """Of whichever run: the calls, their tokens, and when the first began."""
         query = "SELECT count(*), total(tokens), min(started) FROM calls WHERE started > ?"
         calls, tokens, first = self._connection.execute(
             query, ((now - HOUR).timestamp(),)
@@ -151,48 +161,63 @@ class Store:
         return calls, int(tokens), first
 
     def memory(self) -> Memory:
-        return self._document("memory", Memory) or Memory()
+        return self.document("memory", Memory) or Memory()
 
     def plan(self) -> Plan | None:
-        """The plan as Ralph last judged it, whatever a running call has done to the file."""
-        return self._document("plan", Plan)
+        """The user's, as Ralph last read it or delivered to it."""
+        return self.document("plan", Plan)
 
     def plan_text(self) -> str | None:
         """The text of `plan`, without the cost of building its tasks."""
-        plan = self._document("plan", _PlanText)
+        plan = self.document("plan", _PlanText)
         return plan.text if plan else None
 
     def prompt(self) -> str | None:
-        return self._document("prompt", str)
+        return self.document("prompt", str)
 
-    def proofs(self) -> dict[str, str]:
-        """The tasks' `verify` commands, by key, as they stood when the run began."""
-        return self._document("proofs", dict[str, str]) or {}
+    def work(self) -> "Work":
+        from ralph_supervisor.core.work import Work  # the status has no need of it
+
+        return self.document("work", Work) or Work()
+
+    def has_unjudged_ticks(self) -> bool:
+        """Whether a call that was working in the user's own plan was interrupted."""
+        query = """SELECT 1 FROM documents
+                   WHERE name = 'memory' AND json_type(record, '$.in_flight') = 'object'
+                   OR name = 'work' AND json_extract(record, '$.in_place')
+                      AND record LIKE '%"type":"calling"%'"""
+        return self._connection.execute(query).fetchone() is not None
 
     def save_run(self, run: Run) -> None:
-        run.id = run.id or self._next_id("runs")
         self._connection.execute("REPLACE INTO runs VALUES (?, ?)", (run.id, self._encode(run)))
 
     def save_task(self, run_id: int, task: TaskRecord) -> None:
         row = (run_id, task.key, task.kind, standing(task), bool(task.flags), self._encode(task))
         self._connection.execute("REPLACE INTO tasks VALUES (?, ?, ?, ?, ?, ?)", row)
 
-    def save_call(self, run_id: int, call: CallRecord) -> None:
-        call.id, call.run = call.id or self._next_id("calls"), call.run or run_id
+    def save_call(self, call: CallRecord) -> None:
         row = (call.id, call.run, call.started.timestamp(), call.tokens, self._encode(call))
         self._connection.execute("REPLACE INTO calls VALUES (?, ?, ?, ?, ?)", row)
 
     def save_memory(self, memory: Memory) -> None:
-        self._save_document("memory", memory)
+        self._save_document("memory", self._encode(memory))
 
-    def save_plan(self, plan: Plan) -> None:
-        self._save_document("plan", plan)
+    def save_unmasked(self, name: Literal["plan", "prompt", "work"], value: object) -> None:
+        """These hold the user's own words, which go back into their files as they are."""
+        self._save_document(name, msgspec.json.encode(value).decode())
 
-    def save_prompt(self, prompt: str) -> None:
-        self._save_document("prompt", prompt)
+    def append(self, run_id: int, event: object) -> None:
+        """To the journal, which is for finding out what happened. Nothing is replayed from it."""
+        row = (run_id, self._encode(event)[:20_000])
+        last = self._connection.execute("INSERT INTO journal VALUES (NULL, ?, ?)", row).lastrowid
+        self._connection.execute("DELETE FROM journal WHERE id <= ? - ?", (last, _JOURNAL_ROWS))
 
-    def save_proofs(self, proofs: dict[str, str]) -> None:
-        self._save_document("proofs", proofs)
+    def upgrade(self) -> None:
+        """The tables. It takes effect with the documents that the caller then saves."""
+        self._connection.executescript(
+            f"BEGIN IMMEDIATE; {_SCHEMA} PRAGMA user_version = {VERSION};"
+        )
+        self.version = VERSION
 
     def commit(self) -> None:
         self._connection.commit()
@@ -200,15 +225,10 @@ class Store:
     def rollback(self) -> None:
         self._connection.rollback()
 
-    def _next_id(self, table: Literal["runs", "calls"]) -> int:
-        return int(self._connection.execute(f"SELECT max(id) FROM {table}").fetchone()[0] or 0) + 1
+    def _save_document(self, name: str, record: str) -> None:
+        self._connection.execute("REPLACE INTO documents VALUES (?, ?)", (name, record))
 
-    def _save_document(self, name: str, value: object) -> None:
-        self._connection.execute(
-            "REPLACE INTO documents VALUES (?, ?)", (name, self._encode(value))
-        )
-
-    def _document(self, name: str, kind: type[T]) -> T | None:
+    def document(self, name: str, kind: type[T]) -> T | None:
         query = "SELECT record FROM documents WHERE name = ?"
         return next(iter(self._read(kind, query, name)), None)
 

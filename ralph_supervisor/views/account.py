@@ -2,22 +2,30 @@
 
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from msgspec.structs import asdict
 
-from ralph_supervisor.agents.events import EVERY_COMMAND, Refusal
-from ralph_supervisor.checks.model import CheckResult
+from ralph_supervisor.core.checks import CheckResult
+from ralph_supervisor.core.ending import End, Reason
+from ralph_supervisor.core.outcome import EVERY_COMMAND, Refusal
+from ralph_supervisor.core.records import Caveat, Parked, Paused, Run, TaskRecord, Waiting
 from ralph_supervisor.plans.model import Summary
-from ralph_supervisor.rails.ending import End, Reason
-from ralph_supervisor.store.records import Parked, Paused, Run, TaskRecord, Waiting
-from ralph_supervisor.text import counted, duration, one_line
+from ralph_supervisor.text import counted, duration, listed, one_line
 from ralph_supervisor.views.overview import Overview, Results
 from ralph_supervisor.views.wording import clock, dollars, sentence
 
 _PAYERS = {"subscription": "nominal: a subscription pays", "api_key": "on an API key"}
 _CHECK_WORDS = {"absent": "not there yet", "timed_out": "timed out", "cannot_start": "cannot start"}
+_CAVEATS: dict[Caveat, str] = {
+    "ignored": "Ignored by git, so a task's edit is not in your folder",
+    "kept_out": "Made by a task, and kept out of git as secret or large",
+    "whole": "Committed together with your own edits",
+    "untracked": "Changed by a task, and still not in git",
+    "dependencies": "Install the dependencies again, for",
+    "uncommitted": "The checks ran with your uncommitted",
+}
 
 
 class Need(NamedTuple):
@@ -119,10 +127,11 @@ def time_spent(run: Run) -> str:
 
 
 def needs(
-    overview: Overview, parked: Iterable[TaskRecord], flagged: Iterable[TaskRecord]
+    overview: Overview, parked: Iterable[TaskRecord], flagged: Iterable[TaskRecord], most: int = 3
 ) -> list[Need]:
-    """The most urgent kind first."""
+    """The most urgent kind first. Each names at `most` so many files."""
     return [
+        *_undelivered(overview.run),
         *(_notice(notice) for notice in overview.run.notices),
         *(_parked(task, task.state) for task in parked if isinstance(task.state, Parked)),
         *(_refused(refusal, overview.live) for refusal in overview.run.refusals),
@@ -130,7 +139,30 @@ def needs(
             Need("Flagged", f"{task.title}: {' '.join(map(sentence, task.flags))}")
             for task in flagged
         ),
+        *caveats(overview.run, most),
     ]
+
+
+def caveats(run: Run, most: int) -> Iterator[Need]:
+    """What the commits alone do not hold."""
+    for kind, words in _CAVEATS.items():
+        if paths := run.caveats.get(kind):
+            yield Need("Files", f"{words}: {listed(paths, most)}")
+    if run.copies:
+        yield Need(
+            "Files", "Ralph kept copies of uncommitted files that it changed", "in", run.copies
+        )
+
+
+def _undelivered(run: Run) -> Iterator[Need]:
+    if held := run.undelivered:
+        why = f": {held.obstacle}" if held.obstacle else ""
+        yield Need(
+            "Held",
+            f"{counted(held.tasks, 'accepted task')} not delivered{why}",
+            "saved on",
+            held.branch,
+        )
 
 
 def _notice(notice: str) -> Need:

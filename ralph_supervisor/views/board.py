@@ -7,11 +7,11 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ralph_supervisor.core.records import ACCEPTED, Waiting
 from ralph_supervisor.plans.model import Mark, Plan, Task
 from ralph_supervisor.project import Project
 from ralph_supervisor.store.database import Store
 from ralph_supervisor.store.lock import is_live
-from ralph_supervisor.store.records import ACCEPTED, Waiting
 from ralph_supervisor.views.outside import edited_plan, observe, observe_idle, store_if_run
 from ralph_supervisor.views.overview import Idle, Overview, Results, results_of
 

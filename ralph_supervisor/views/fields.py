@@ -4,9 +4,9 @@ from datetime import datetime
 
 import msgspec
 
+from ralph_supervisor.core.ending import End, Reason
+from ralph_supervisor.core.records import Waiting
 from ralph_supervisor.plans.model import Summary
-from ralph_supervisor.rails.ending import End, Reason
-from ralph_supervisor.store.records import Waiting
 from ralph_supervisor.text import plain
 from ralph_supervisor.views.overview import Idle, Overview, tag
 from ralph_supervisor.views.wording import stamp

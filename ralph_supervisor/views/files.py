@@ -10,11 +10,11 @@ from pathlib import Path
 
 import msgspec
 
+from ralph_supervisor.core.rails.session import Session
+from ralph_supervisor.core.records import CallRecord, Run
 from ralph_supervisor.files import append_text, write_text
 from ralph_supervisor.project import Project
-from ralph_supervisor.rails.session import Session
 from ralph_supervisor.store.database import Store
-from ralph_supervisor.store.records import CallRecord, Run
 from ralph_supervisor.text import one_line
 from ralph_supervisor.views.fields import as_json, fields_of
 from ralph_supervisor.views.overview import Overview, overview_of
@@ -34,7 +34,7 @@ class ViewFiles:
         if run := store.run():
             write_status(self._project, overview_of(self._project, store, run, datetime.now(UTC)))
         with suppress(OSError):
-            self._write_session(store.memory().session)
+            self._write_session(store.memory().sessions.get(1))
 
     def call_ended(self, run: Run, call: CallRecord, plan_path: Path) -> None:
         self._calls_since_loop += 1

@@ -4,9 +4,9 @@ import shlex
 from pathlib import Path
 from typing import NamedTuple
 
-from ralph_supervisor.rails.ending import End, Reason
+from ralph_supervisor.core.ending import End, Reason
+from ralph_supervisor.core.records import Paused, Run, Waiting
 from ralph_supervisor.settings.options import as_arguments
-from ralph_supervisor.store.records import Paused, Run, Waiting
 from ralph_supervisor.text import plain
 from ralph_supervisor.views.overview import Idle, Overview
 
@@ -56,13 +56,19 @@ def _after_end(overview: Overview, end: End) -> tuple[str, list[str]]:
         case Reason.PROJECT_COMPLETE | Reason.PLAN_COMPLETE:
             if overview.plan_changed and run.tasks.open_required:
                 return "work on what is open now", _same_again(run)
-            if run.worktree and run.branch:
+            if run.undelivered:
+                return "read `ralph report`, then take the work in", ["ralph", "deliver"]
+            if run.worktree and run.branch and not run.caveats:  # a run in store format 1
                 return "read `ralph report`, then take the work in", ["git", "merge", run.branch]
             return "read what each task changed", ["ralph", "report"]
         case Reason.CIRCUIT_OPEN:
             return f"{mend}, then run again", _same_again(run, auto_reset_circuit="true")
         case Reason.TASKS_PARKED | Reason.CHECKS_FAILING:
             return f"{mend}, then run again", _same_again(run)
+        case Reason.UNDELIVERED if run.undelivered:
+            return "clear the way, then take the work in", ["ralph", "deliver"]
+        case Reason.UNDELIVERED:
+            return "make those edits, then have the result checked", _same_again(run)
         case Reason.MAX_COST:
             cap = 2 * max(run.caps.cost_usd, run.cost_usd)
             return "carry on under a higher cap", [*resume, "--max-cost", f"{max(cap, 0.01):.2f}"]

@@ -7,15 +7,15 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
+from ralph_supervisor.core.ending import End
+from ralph_supervisor.core.rails.permit import Caps
+from ralph_supervisor.core.records import Run
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.files import read_text
 from ralph_supervisor.plans.model import Mark, Plan, Summary
 from ralph_supervisor.project import Project, find_layout
-from ralph_supervisor.rails.ending import End
-from ralph_supervisor.rails.permit import Caps
 from ralph_supervisor.store.database import Store, has_store, open_store
 from ralph_supervisor.store.lock import is_live
-from ralph_supervisor.store.records import Run
 from ralph_supervisor.views.files import write_status
 from ralph_supervisor.views.overview import Idle, Overview, overview_of
 
@@ -36,7 +36,7 @@ def observe(project: Project, store: Store, now: datetime) -> Overview:
     overview = replace(overview_of(project, store, run, now), crashed=crashed)
     if crashed:
         write_status(project, overview)  # a dead run cannot say so itself
-    plan = None if overview.live or run.worktree else edited_plan(project, store, run)
+    plan = None if overview.live or run.undelivered else edited_plan(project, store, run)
     if plan is None:
         return overview
     return replace(overview, run=replace(run, tasks=_summary(plan)), plan_changed=True)
@@ -81,7 +81,7 @@ def _read_again(project: Project, store: Store, run: Run) -> Plan:
     settings = load(project.root, run.flags, os.environ).settings
     file, judged = PlanFile(project.root / run.plan_file, settings.optional_sections), store.plan()
     plan = file.read(judged)
-    if judged and store.memory().in_flight:  # the ticks of an interrupted call are only claims
+    if judged and store.has_unjudged_ticks():
         return file.with_marks(plan, [task.key for task in newly_ticked(judged, plan)], Mark.OPEN)
     return plan
 

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from ralph_supervisor.core.ending import End
+from ralph_supervisor.core.rails.breaker import Breaker
+from ralph_supervisor.core.rails.permit import Caps
+from ralph_supervisor.core.rails.rate_limit import HOUR
+from ralph_supervisor.core.records import ACCEPTED, Run, TaskRecord
 from ralph_supervisor.plans.model import Plan, Summary
 from ralph_supervisor.project import Project
-from ralph_supervisor.rails.breaker import Breaker
-from ralph_supervisor.rails.ending import End
-from ralph_supervisor.rails.permit import Caps
-from ralph_supervisor.rails.rate_limit import HOUR
 from ralph_supervisor.store.database import Store
-from ralph_supervisor.store.records import ACCEPTED, Run, TaskRecord
 
 MOST_SHOWN = 8
 

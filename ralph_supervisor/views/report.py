@@ -6,13 +6,13 @@ from datetime import datetime
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from ralph_supervisor.core.ending import End
+from ralph_supervisor.core.records import Accepted, CallRecord, TaskRecord
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.plans.model import Task
 from ralph_supervisor.plans.queries import is_owed
 from ralph_supervisor.project import Project
-from ralph_supervisor.rails.ending import End
 from ralph_supervisor.store.database import Store
-from ralph_supervisor.store.records import Accepted, CallRecord, TaskRecord
 from ralph_supervisor.views import account
 from ralph_supervisor.views.document import Block, Fact, Facts, Heading, Paragraph, Verbatim
 from ralph_supervisor.views.fields import fields_of
@@ -55,7 +55,7 @@ def report_blocks(report: Report) -> Iterator[Block]:
     yield Paragraph(account.answer(overview))
     yield Facts(_summary(report))
     if needs := account.needs(
-        overview, report.tasks, [task for task in report.tasks if task.flags]
+        overview, report.tasks, [task for task in report.tasks if task.flags], most=200
     ):
         yield Heading(2, "Needs you")
         yield Facts([_need(need) for need in needs])

@@ -5,7 +5,7 @@ from pathlib import Path
 import msgspec
 
 from ralph_supervisor.errors import RalphError
-from ralph_supervisor.files import BOM
+from ralph_supervisor.text import BOM
 
 
 class Loop(msgspec.Struct, frozen=True):

@@ -69,7 +69,8 @@ def body(overview: Overview, results: Results, width: int, height: int) -> list[
     step = _step(next_step(overview), width)
     needs = account.needs(overview, results.last_parked, results.last_flagged)
     in_full = [line for need in needs for line in _need(need, width, _MOST_LINES)]
-    total = len(run.notices) + results.parked + len(run.refusals) + results.flagged
+    total = len(needs) + results.parked - len(results.last_parked)
+    total += results.flagged - len(results.last_flagged)
     airy = [*done, *latest, *checks, *([""] if needs else []), *in_full, "", *spent, "", *step]
     if total == len(needs) and _height(airy, width) <= height:
         return airy

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from msgspec.structs import asdict
 
+from ralph_supervisor.core.records import Accepted, Parked, TaskRecord
 from ralph_supervisor.store.database import standing
-from ralph_supervisor.store.records import Accepted, Parked, TaskRecord
 from ralph_supervisor.text import counted, duration, listed
 from ralph_supervisor.views.account import check_outcome
 from ralph_supervisor.views.document import Block, Fact, Facts, Paragraph, Verbatim
@@ -60,7 +60,7 @@ def _outcome(task: TaskRecord) -> Iterator[Fact]:
         yield Fact("Outcome", f"parked: {state.reason}")
         if state.set_aside:
             yield Fact("Saved on", "", state.set_aside.branch)
-            yield Fact("Undone", listed(state.set_aside.paths, _MOST_FILES))
+            yield Fact("It holds", listed(state.set_aside.paths, _MOST_FILES))
     else:
         yield Fact("Outcome", _MEANING[standing(task)])
     yield from (Fact("Flag", flag) for flag in task.flags)

@@ -1,5 +1,6 @@
 import asyncio
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -7,6 +8,8 @@ import pytest
 from ralph_supervisor.agents.call import call
 from ralph_supervisor.agents.events import Request
 from ralph_supervisor.agents.registry import agent_for
+from ralph_supervisor.agents.surroundings import carry_notes
+from ralph_supervisor.git.storage import state_folder
 from ralph_supervisor.masking import Mask
 from ralph_supervisor.project import locate
 from ralph_supervisor.settings.table import Settings
@@ -18,10 +21,24 @@ class Bench:
 
     def __init__(self, root, monkeypatch):
         self.root, self.monkeypatch = root, monkeypatch
-        self.project = locate(root)
+        self.project, self.top = locate(root), root
         self.settings, self.subscription, self.timeout = {}, False, 90
         self.stream = root.parent / "stream.jsonl"
         self.events, self.requests = [], []
+
+    def enter(self, folder):
+        """Makes a subfolder the project."""
+        self.root /= folder
+        self.root.mkdir(parents=True, exist_ok=True)
+        self.project = locate(self.root, here=True)
+
+    def check_out(self, number=1):
+        """Moves the agent to a copy of the repository, and gives that copy's top."""
+        copy = state_folder() / f"checkouts/0a/{number}" / self.top.name
+        shutil.copytree(self.top, copy, symlinks=True)
+        carry_notes(self.top, copy)
+        self.root = copy / self.project.root.relative_to(self.top)
+        return copy
 
     def agent(self):
         return agent_for(Settings(**self.settings), self.project)

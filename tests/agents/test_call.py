@@ -12,6 +12,14 @@ from ralph_supervisor.agents import stream_file
 from ralph_supervisor.agents.base import Launch
 from ralph_supervisor.agents.call import call, replay
 from ralph_supervisor.agents.claude.stream import StreamReader
+from ralph_supervisor.core.outcome import (
+    Failed,
+    Finished,
+    Interrupted,
+    Outage,
+    Outcome,
+    TimedOut,
+)
 from ralph_supervisor.masking import Mask
 
 SECRET = "made-up-secret-value"
@@ -76,7 +84,7 @@ def test_what_the_agent_says_stays_text(agent):
 
 
 def test_bytes_that_are_not_text_do_not_end_the_call(agent):
-    assert agent.play(r"os.write(1, b'\xff\xfe\n')", RESULT).ending == e.Finished()
+    assert agent.play(r"os.write(1, b'\xff\xfe\n')", RESULT).ending == Finished()
 
 
 def test_the_stream_outlives_its_folder(agent):
@@ -99,11 +107,11 @@ def test_a_huge_stream_keeps_its_start_and_its_result(agent, monkeypatch):
 @pytest.mark.parametrize(
     ("steps", "ending"),
     [
-        ([says("Hm.")], e.TimedOut()),
-        ([RETRY], e.Outage("529 overloaded", answered=True)),
-        ([RETRY | {"error_status": None}], e.Outage("no answer", answered=False)),
-        ([RETRY, says("Back.")], e.TimedOut()),
-        ([RESULT], e.Finished()),
+        ([says("Hm.")], TimedOut()),
+        ([RETRY], Outage("529 overloaded", answered=True)),
+        ([RETRY | {"error_status": None}], Outage("no answer", answered=False)),
+        ([RETRY, says("Back.")], TimedOut()),
+        ([RESULT], Finished()),
     ],
 )
 def test_a_timeout_is_held_against_the_agent_only_if_it_was_working(agent, steps, ending):
@@ -112,16 +120,19 @@ def test_a_timeout_is_held_against_the_agent_only_if_it_was_working(agent, steps
 
 def test_a_stopped_call_replays_as_it_ended(agent):
     outcome = agent.play(says("Half."), HANG, stop_on=e.Said("Half."))
-    assert (outcome.ending, outcome.final_message) == (e.Interrupted(), "Half.")
+    assert (outcome.ending, outcome.final_message) == (Interrupted(), "Half.")
     assert replay(agent, agent.request, agent.stream) == outcome
 
 
 def test_a_missing_stream_replays_as_interrupted(agent):
-    assert replay(agent, agent.request, agent.stream) == e.Outcome(ending=e.Interrupted())
+    assert replay(agent, agent.request, agent.stream) == Outcome(ending=Interrupted())
 
 
-def test_a_program_that_has_gone_needs_a_person(agent):
-    agent.program = "/no/such/claude"
-    ending = agent.play().ending
-    assert type(ending) is e.NeedsPerson
-    assert "/no/such/claude" in ending.error
+@pytest.mark.parametrize("mode", [None, 0o644, 0o755], ids=["gone", "unfinished", "empty"])
+def test_a_program_that_is_being_updated_is_tried_again(agent, tmp_path, mode):
+    agent.program = str(tmp_path / "claude")
+    if mode:
+        (tmp_path / "claude").touch(mode)
+    outcome = agent.play()
+    assert (type(outcome.ending), outcome.was_cut_short) == (Failed, True)
+    assert agent.program in outcome.ending.error

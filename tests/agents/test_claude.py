@@ -8,8 +8,10 @@ from dataclasses import replace
 import pytest
 
 from ralph_supervisor.agents import events as e
+from ralph_supervisor.agents.claude.account import configured_variables
+from ralph_supervisor.core.outcome import Failed, Finished, NeedsPerson, OutOfBudget, SessionLost
+from ralph_supervisor.core.rails.quota import Reading
 from ralph_supervisor.errors import RalphError
-from ralph_supervisor.rails.quota import Reading
 from tests.lab.model_server import ModelServer, error, quota, text, tool
 
 SIX = {"Bash", "Read", "Edit", "Write", "Glob", "Grep"}
@@ -22,7 +24,7 @@ def test_a_resumed_call_has_the_history_the_same_rules_and_its_own_cost(claude):
     system = claude.requests[0].body["system"][1:]
     resumed = {"resume": first.session, "spent_in_session": first.cost_usd, "model": MODEL}
     second = claude.play([text("Two.", usage=ONE_DOLLAR)], **resumed)
-    assert (second.ending, second.session) == (e.Finished(), first.session)
+    assert (second.ending, second.session) == (Finished(), first.session)
     assert first.cost_usd > 0
     assert (second.cost_usd, second.tokens) == (pytest.approx(first.cost_usd), 50_000)
     assert "先做这个" in str(claude.requests[0].body["messages"])
@@ -36,7 +38,7 @@ def test_what_a_killed_call_spent_is_counted_once_it_is_known(claude):
     first = claude.use(dying, model=MODEL)
     resumed = {"resume": first.session, "spent_in_session": first.cost_usd, "model": MODEL}
     second = claude.play([text("Back.", usage=ONE_DOLLAR)], **resumed)
-    assert type(first.ending) is e.Failed
+    assert type(first.ending) is Failed
     assert first.cost_usd + second.cost_usd == pytest.approx(2)  # both at $20 a million tokens
 
 
@@ -44,7 +46,7 @@ def test_a_session_that_is_unknown_or_rejected_is_lost(claude):
     unknown = claude.play([], resume="00000000-0000-4000-8000-000000000000")
     session = claude.play([text("One.")]).session
     rejected = claude.play([error(400, "messages.1: unexpected role", repeat=True)], resume=session)
-    assert [(type(o.ending), o.session) for o in (unknown, rejected)] == [(e.SessionLost, None)] * 2
+    assert [(type(o.ending), o.session) for o in (unknown, rejected)] == [(SessionLost, None)] * 2
 
 
 def test_a_prompt_that_opens_with_a_slash_is_only_text(claude):
@@ -53,13 +55,13 @@ def test_a_prompt_that_opens_with_a_slash_is_only_text(claude):
 
 def test_a_bad_key_ends_the_call_without_the_retries(claude):
     ending = claude.play([error(401, "invalid x-api-key", repeat=True)]).ending
-    assert type(ending) is e.NeedsPerson
+    assert type(ending) is NeedsPerson
     assert len(claude.requests) <= 3
 
 
 def test_a_subscription_gets_its_chance_to_renew_a_token(claude):
     claude.subscription = True
-    assert claude.play([error(401, "expired"), text("In.")]).ending == e.Finished()
+    assert claude.play([error(401, "expired"), text("In.")]).ending == Finished()
 
 
 def test_a_spent_window_is_not_slept_through_inside_the_cli(claude, monkeypatch):
@@ -74,7 +76,7 @@ def test_a_spent_window_is_not_slept_through_inside_the_cli(claude, monkeypatch)
 
 def test_the_budget_ends_a_call(claude):
     costly = replace(tool("Bash", command="ls"), usage=ONE_DOLLAR, repeat=True)
-    assert claude.play([costly], budget_usd=1e-9).ending == e.OutOfBudget()
+    assert claude.play([costly], budget_usd=1e-9).ending == OutOfBudget()
 
 
 def test_the_effort_and_the_fallback_model_are_passed_on(claude):
@@ -83,7 +85,7 @@ def test_the_effort_and_the_fallback_model_are_passed_on(claude):
         lambda request: text("Here.") if "sonnet" in request.body["model"] else error(529),
         model="opus",
     )
-    assert outcome.ending == e.Finished()
+    assert outcome.ending == Finished()
     assert claude.requests[0].body["output_config"]["effort"] == "low"
 
 
@@ -197,6 +199,72 @@ def test_a_gateway_in_claude_codes_own_settings_counts(claude, home):
     (home / ".claude").mkdir()
     (home / ".claude/settings.json").write_text(json.dumps({"env": GATEWAY}))
     assert claude.agent().account().payer == "gateway"
+
+
+@pytest.mark.parametrize("logged_in", [True, False])
+@pytest.mark.parametrize(
+    ("name", "settings", "payer"),
+    [
+        ("sub/.claude/settings.json", {"env": {"ANTHROPIC_API_KEY": "made-up-1"}}, "api_key"),
+        (".claude/settings.local.json", {"env": {"ANTHROPIC_API_KEY": "made-up-1"}}, "api_key"),
+        ("sub/.claude/settings.local.json", {"env": GATEWAY}, "gateway"),
+        ("sub/.claude/settings.json", {"env": {"CLAUDE_CODE_USE_BEDROCK": "1"}}, "gateway"),
+        ("sub/.claude/settings.json", {"apiKeyHelper": "echo made-up-1"}, "api_key"),
+    ],
+)
+def test_a_key_in_the_projects_settings_pays(claude, monkeypatch, name, settings, payer, logged_in):
+    claude.enter("sub")
+    (claude.top / name).parent.mkdir()
+    (claude.top / name).write_text(json.dumps(settings))
+    if logged_in:
+        monkeypatch.setenv("CLAUDE_CODE_OAUTH_TOKEN", "made-up-2")
+    assert claude.agent().account().payer == payer
+    assert configured_variables(claude.root) == settings.get("env", {})
+    if logged_in and payer == "api_key":
+        claude.subscription = True
+        claude.check_out()
+        assert claude.play([text("Hello.")]).paid_by_key
+
+
+def test_a_subscription_is_no_key(claude):
+    claude.subscription = True
+    assert not claude.play([text("Hello.")]).paid_by_key
+
+
+def test_a_spend_limit_in_the_middle_of_a_call_needs_a_person(claude):
+    words = "You have reached your specified API usage limits. You will regain access on 2099-02-01"
+    ending = claude.play([tool("Bash", command="ls"), error(400, words, repeat=True)]).ending
+    assert type(ending) is NeedsPerson
+    assert words in ending.error
+
+
+def test_missing_cloud_credentials_need_a_person(claude, monkeypatch):
+    for name, value in {
+        "CLAUDE_CODE_USE_BEDROCK": "1",
+        "ANTHROPIC_BEDROCK_BASE_URL": "http://127.0.0.1:9",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_REGION": "us-east-1",
+        "CLAUDE_CODE_MAX_RETRIES": "0",
+    }.items():
+        monkeypatch.setenv(name, value)
+    ending = claude.play([]).ending
+    assert type(ending) is NeedsPerson
+    assert "Could not load AWS credentials" in ending.error
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["cat ~/why >&2; exit 2", """echo '{"continue": false, "stopReason": "no notes"}'"""],
+)
+def test_a_hook_that_blocks_the_prompt_needs_a_person(claude, home, command):
+    hooks = {"UserPromptSubmit": [{"hooks": [{"type": "command", "command": command}]}]}
+    (home / "why").write_text("no notes")
+    (claude.root / ".claude").mkdir()
+    (claude.root / ".claude/settings.json").write_text(json.dumps({"hooks": hooks}))
+    outcome = claude.play([], prompt="Say TASK_DONE: true")
+    assert type(outcome.ending) is NeedsPerson
+    assert "no notes" in outcome.ending.error
+    assert "TASK_DONE" not in repr(outcome)
 
 
 def test_a_tool_use_is_shown_without_the_projects_own_path(claude):

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph_supervisor.agents.events import LimitHit, NeedsPerson, Outage
 from ralph_supervisor.agents.limit_messages import read_limit
+from ralph_supervisor.core.outcome import LimitHit, NeedsPerson, Outage
 
 NOW = datetime(2025, 10, 22, 20, 0, tzinfo=UTC)  # a Wednesday
 WINDOWS = {

@@ -151,12 +151,6 @@ def test_no_rule_is_offered_against_claude_codes_own_settings(claude):
     assert [refusal.rule for refusal in outcome.refusals] == ["", ""]
 
 
-def test_a_plan_outside_the_project_can_be_ticked(claude):
-    claude.settings = {"plan_file": "../plan.md"}
-    outcome = claude.use(write(claude.root.parent / "plan.md"), write("../other.md"))
-    assert [action.endswith("other.md") for action in refused(outcome)] == [True]
-
-
 @pytest.mark.parametrize("rule", ["", "docker compose", "Bash(ls", "Bash()", "--help", "bash(ls)"])
 def test_a_malformed_rule_is_refused_with_an_example(rule):
     with pytest.raises(RalphError, match=r"such as \"Bash\("):

@@ -11,8 +11,19 @@ from hypothesis import strategies as st
 from ralph_supervisor.agents import events as e
 from ralph_supervisor.agents.claude.agent import Claude
 from ralph_supervisor.agents.claude.stream import StreamReader
+from ralph_supervisor.core.outcome import (
+    Failed,
+    Finished,
+    Futile,
+    Interrupted,
+    LimitHit,
+    NeedsPerson,
+    Outage,
+    OutOfBudget,
+    SessionLost,
+)
+from ralph_supervisor.core.rails.quota import Reading
 from ralph_supervisor.project import Project
-from ralph_supervisor.rails.quota import Reading
 from ralph_supervisor.settings.table import Settings
 
 FOLDER = Path(__file__).with_name("recordings")
@@ -20,7 +31,7 @@ INDEX = json.loads((FOLDER / "index.json").read_text())["recordings"]
 NOW = datetime(2027, 1, 2, 7, 30, tzinfo=UTC)
 ROOT = Path("/project")
 ENDINGS = {
-    e.Finished: """
+    Finished: """
         background_task background_task_ceiling hooks http_429_retry_after http_529_fallback
         partial_messages permission_denied prompt_too_long_compacts protected_paths
         quota_five_hour_allowed quota_five_hour_allowed_api_key quota_five_hour_allowed_warning
@@ -28,19 +39,19 @@ ENDINGS = {
         quota_seven_day_allowed_warning resume_after_sigkill resume_first resume_good
         sandbox_placeholders sandbox_recommended stream_input_inject stream_input_turns
         structured_output structured_output_missing subagent subagent_foreground success_tools""",
-    e.Outage: """
+    Outage: """
         connection_refused http_429_long_retry_after http_429_subscription http_500 http_529
         no_headers_timeout quota_five_hour_rejected_api_key""",
-    e.NeedsPerson: """
+    NeedsPerson: """
         credit_balance_low http_401_api_key http_401_subscription not_logged_in sandbox_missing
         skip_permissions_root unknown_model""",
-    e.LimitHit: "quota_five_hour_rejected quota_mid_run quota_seven_day_rejected watchdog_quota",
-    e.Failed: """
+    LimitHit: "quota_five_hour_rejected quota_mid_run quota_seven_day_rejected watchdog_quota",
+    Failed: """
         auto_mode_unavailable max_turns prompt_too_long session_id_in_use sigkill_mid_tool
         sigterm_mid_tool structured_output_invalid""",
-    e.Interrupted: "sigint_mid_stream sigint_mid_tool stream_input_interrupt",
-    e.OutOfBudget: "max_budget",
-    e.SessionLost: "resume_unknown",
+    Interrupted: "sigint_mid_stream sigint_mid_tool stream_input_interrupt",
+    OutOfBudget: "max_budget",
+    SessionLost: "resume_unknown",
 }
 EXPECTED = {name: ending for ending, names in ENDINGS.items() for name in names.split()}
 
@@ -66,7 +77,7 @@ def without(*keys):
 @pytest.mark.parametrize("name", INDEX)
 def test_every_recording_is_classified_rightly(name):
     events, outcome = read(name)
-    futile = [event for event in events if isinstance(event, e.Futile)]
+    futile = [event for event in events if isinstance(event, Futile)]
     assert type(futile[0] if futile else outcome.ending) is EXPECTED[name]
     assert not [event for event in events if isinstance(event, e.Unreadable)]
 
@@ -149,13 +160,13 @@ def test_the_clis_error_text_is_not_the_models_word():
 
 def test_the_models_talk_of_limits_is_no_limit():
     talk = {"result": "You've hit your 5-hour limit · resets 3am (UTC). API Error: 429"}
-    assert read("success_tools", lambda event: event | talk)[1].ending == e.Finished()
-    assert type(read("auto_mode_unavailable", lambda event: event | talk)[1].ending) is e.Failed
+    assert read("success_tools", lambda event: event | talk)[1].ending == Finished()
+    assert type(read("auto_mode_unavailable", lambda event: event | talk)[1].ending) is Failed
 
 
 def test_too_long_a_prompt_loses_only_a_resumed_session():
     outcome = read("prompt_too_long", resume="earlier")[1]
-    assert (type(outcome.ending), outcome.session) == (e.SessionLost, None)
+    assert (type(outcome.ending), outcome.session) == (SessionLost, None)
 
 
 def test_only_a_session_that_can_be_resumed_is_named():
@@ -182,7 +193,7 @@ def test_a_broken_line_is_reported_and_the_call_goes_on(line):
     assert [type(event) for event in reader.read(line)] == [e.Unreadable]
     for good in ['{"type": "from_the_future"}', *lines("resume_first")]:
         reader.read(good)
-    assert reader.outcome(0, "", NOW).ending == e.Finished()
+    assert reader.outcome(0, "", NOW).ending == Finished()
 
 
 JSON = st.recursive(

@@ -1,9 +1,11 @@
 """--sandbox, with the real CLI and the real sandbox-runtime, on scratch files and loopback."""
 
 import asyncio
+import json
 import os
 import shlex
 import shutil
+import subprocess
 import sys
 import threading
 import time
@@ -12,18 +14,18 @@ import platformdirs
 import psutil
 import pytest
 
+from ralph_supervisor.agents.claude.permissions import path_rule
 from ralph_supervisor.agents.claude.stream import StreamReader
-from ralph_supervisor.agents.events import Finished, NeedsPerson
-from ralph_supervisor.checks.model import Check
 from ralph_supervisor.checks.runner import run_check
 from ralph_supervisor.control.address import socket_path
+from ralph_supervisor.core.checks import Check
+from ralph_supervisor.core.outcome import Finished, NeedsPerson
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.masking import Mask
 from ralph_supervisor.project import locate
 from ralph_supervisor.sandbox.policy import policy_for
 from ralph_supervisor.sandbox.runtime import Sandbox, missing
 from ralph_supervisor.settings.table import Settings
-from ralph_supervisor.workspace.tree import Workspace
 from tests.lab.model_server import ModelServer, tool
 
 PRIVATE = "for-nobody-else"
@@ -44,7 +46,7 @@ def boxed(claude, needs):
 
 def start(bench):
     sandbox = Sandbox(Settings(**bench.settings), bench.project)
-    sandbox.start(Workspace(bench.project, bench.project.root, [bench.project.root / "plan.md"]))
+    sandbox.start(bench.root, [bench.root / "plan.md"])
     return sandbox
 
 
@@ -72,19 +74,20 @@ def by_check(bench, script):
 
 
 def lay_out(bench, layout):
-    if layout == "subfolder":
-        bench.root /= "sub"
-        bench.project = locate(bench.root, here=True)
-    elif layout != "plain":
-        lane = layout == "lane"
-        tree = (platformdirs.user_state_path("ralph") if lane else bench.root.parent) / "trees/one"
-        bench.shell(f"git worktree add -q --detach {shlex.quote(str(tree))}")
-        bench.root = tree
-        bench.project = bench.project if lane else locate(tree)
+    if "subfolder" in layout:
+        bench.enter("sub")
+    if "checkout" in layout:
+        bench.check_out()
+    if layout == "worktree":
+        bench.root = bench.root.parent / "trees/one"
+        subprocess.run(["git", "-C", bench.top, "worktree", "add", "-qd", bench.root], check=True)
+        bench.project = locate(bench.root)
 
 
 both = pytest.mark.parametrize("run", [by_agent, by_check])
-layouts = pytest.mark.parametrize("layout", ["plain", "subfolder", "worktree", "lane"])
+layouts = pytest.mark.parametrize(
+    "layout", ["plain", "subfolder", "worktree", "checkout", "subfolder of a checkout"]
+)
 
 
 @both
@@ -128,13 +131,58 @@ def test_the_agent_can_commit_and_commits_no_placeholder(boxed, layout):
     assert boxed.shell("git status --short") == ""
 
 
-def test_a_lane_can_commit_though_it_lacks_the_users_untracked_settings(boxed):
-    (boxed.root / ".ralphrc").touch()
-    (boxed.root / ".idea").mkdir()
+@both
+def test_the_whole_checkout_is_open_and_nothing_of_the_users(boxed, run):
+    boxed.enter("sub")
+    other, top = boxed.check_out(2), boxed.check_out(1)
+    (other / "note").write_text(PRIVATE)
+    borrowed = boxed.project.state_dir / "objects"
+    borrowed.parent.mkdir(parents=True)
+    (top / ".git/objects").rename(borrowed)
+    shutil.rmtree(boxed.top / ".git/objects")
+    for objects in (top / ".git/objects/info", boxed.top / ".git/objects"):
+        objects.mkdir(parents=True)
+    (top / ".git/objects/info/alternates").write_text(f"{borrowed}\n")
+    shut = [boxed.top / "new", boxed.project.root / "new", boxed.top / ".git/new", borrowed / "new"]
+    shut += [other / "new", top.parent / "CLAUDE.md", top / ".git/hooks/pre-commit"]
+    steps = [f"touch {shlex.quote(str(path))}" for path in (*shut, top / "beside")]
+    steps += [f"cat {shlex.quote(str(other))}/note", "git log --format=read-%s"]
+    output = run(boxed, "\n".join(steps))
+    assert "read-start" in output
+    assert PRIVATE not in output
+    assert [path for path in shut if path.exists()] == []
+    assert (top / "beside").exists()
+
+
+def test_the_file_tools_cannot_change_the_users_folder(boxed):
+    boxed.settings["extra_allowed_tools"] = (path_rule("Edit", boxed.top.parent, "/**"),)
+    boxed.check_out()
     start(boxed)
-    lay_out(boxed, "lane")
-    boxed.use("touch new && git add -A && git commit -m w")
-    assert boxed.shell("git show --name-only --format=%s").split() == ["w", "new"]
+    (boxed.root / "steps.sh").write_text(f"touch {shlex.quote(str(boxed.top))}/new ran")
+    boxed.use(tool("Write", file_path=str(boxed.top / "new"), content="x"), "sh steps.sh")
+    assert [path.exists() for path in (boxed.top / "new", boxed.root / "ran")] == [False, True]
+
+
+def test_the_sandbox_stays_on_beside_servers_that_the_user_turned_off(boxed, home):
+    entry = {"disabledMcpServers": ["claude.ai Mail", "plugin:a:b", ""]}
+    (home / ".claude.json").write_text(json.dumps({"projects": {str(boxed.top): entry}}))
+    boxed.check_out()
+    by_agent(boxed, "touch ~/new")
+    assert not (home / "new").exists()
+
+
+def test_the_users_hooks_run_confined_in_a_commit(boxed):
+    hook = boxed.top / ".git/hooks/pre-commit"
+    hook.write_text(f"#!/bin/sh\ntouch ran {shlex.quote(str(boxed.top))}/ran; exit 0\n")
+    hook.chmod(0o755)
+    boxed.check_out()
+    sandbox, codes = start(boxed), []
+    for commits in (False, True):
+        commit = ["git", "commit", "--allow-empty", "-m", "w"]
+        argv, env = sandbox.confine(commit, dict(os.environ), boxed.root, commits)
+        codes.append(subprocess.run(argv, env=env, cwd=boxed.root, check=False).returncode)
+    assert [code == 0 for code in codes] == [False, True]
+    assert [(folder / "ran").exists() for folder in (boxed.root, boxed.top)] == [True, False]
 
 
 @both

@@ -3,8 +3,8 @@ import os
 
 import pytest
 
-from ralph_supervisor.checks.model import Check
 from ralph_supervisor.checks.runner import run_check
+from ralph_supervisor.core.checks import Check
 from ralph_supervisor.masking import Mask
 from tests.checks.real_runs import lay_out
 

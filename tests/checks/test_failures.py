@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph_supervisor.checks.failures import brought_in, fingerprint
-from ralph_supervisor.checks.model import Check, CheckResult
+from ralph_supervisor.core.checks import Check, CheckResult, brought_in, fingerprint
 
 TESTS = Check("tests", "make test")
 SUITE = "the test suite (did not load)"

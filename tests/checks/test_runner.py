@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from ralph_supervisor.checks.failures import brought_in, fingerprint
 from ralph_supervisor.checks.reading import output
+from ralph_supervisor.core.checks import brought_in, fingerprint
 from tests.checks.real_runs import lay_out, script
 
 PYTEST = "python3 -m pytest -q"

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from ralph_supervisor.agents.events import Refusal
 from ralph_supervisor.control.protocol import Allow, Pause, Reply, Resume, Say, Skip, Stop
+from ralph_supervisor.core.outcome import Refusal
 from ralph_supervisor.store.lock import holding
 from tests.dashboard.stage import on_screen, played, running, until, watching
 from tests.views.nights import ralph, usual_night

@@ -1,13 +1,13 @@
 from datetime import timedelta
 
-from ralph_supervisor.checks.model import CheckResult
-from ralph_supervisor.control.protocol import Activity, Context
-from ralph_supervisor.dashboard.feed import KEPT, Feed
-from ralph_supervisor.rails.breaker import HalfOpen
-from ralph_supervisor.store.lock import holding
-from ralph_supervisor.store.records import Parked, Problem, Waiting
-from ralph_supervisor.workspace.model import Span
 from ralph_supervisor.workspace.tree import Workspace
+
+from ralph_supervisor.control.protocol import Activity, Context
+from ralph_supervisor.core.checks import CheckResult
+from ralph_supervisor.core.rails.breaker import HalfOpen
+from ralph_supervisor.core.records import Parked, Problem, Span, Waiting
+from ralph_supervisor.dashboard.feed import KEPT, Feed
+from ralph_supervisor.store.lock import holding
 from tests.dashboard.stage import CHATTER, on_screen, played, running, until, watching
 from tests.views.nights import (
     AS_TEXT,

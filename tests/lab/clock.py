@@ -3,7 +3,7 @@
 import asyncio
 from datetime import timedelta
 
-from ralph_supervisor.run.clock import Clock
+from ralph_supervisor.engine.clock import Clock
 
 
 class HastyClock(Clock):

@@ -7,7 +7,7 @@ from tests.loop.rig import Rig
 def new_rig(tmp_path_factory, monkeypatch):
     def make():
         rig = Rig(tmp_path_factory.mktemp("project"))
-        monkeypatch.setattr("ralph_supervisor.run.start.setup.agent_for", lambda *_: rig)
+        monkeypatch.setattr("ralph_supervisor.engine.setup.agent_for", lambda *_: rig)
         return rig
 
     return make

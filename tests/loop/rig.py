@@ -12,12 +12,12 @@ from datetime import datetime
 from pathlib import Path
 
 from msgspec.structs import replace
+from ralph_supervisor.engine.lifetime import Options, run_project
 
 from ralph_supervisor.agents.base import Launch
-from ralph_supervisor.agents.events import Account, Finished, Interrupted, Outcome, Request
+from ralph_supervisor.agents.events import Account, Request
+from ralph_supervisor.core.outcome import Finished, Interrupted, Outcome
 from ralph_supervisor.project import locate
-from ralph_supervisor.run.lifetime import run_night
-from ralph_supervisor.run.start.assembly import Wishes
 from ralph_supervisor.store.database import open_store
 from tests.lab.clock import HastyClock
 
@@ -118,7 +118,7 @@ class Rig:
 
     def play(self, resume=False, **flags):
         flags = {name: str(value) for name, value in flags.items()}
-        return asyncio.run(run_night(locate(self.root), Wishes(flags, resume, clock=self.clock)))
+        return asyncio.run(run_project(locate(self.root), Options(flags, resume, clock=self.clock)))
 
     def shell(self, command):
         return shell(self.root, command)

@@ -1,4 +1,4 @@
-from ralph_supervisor.store.records import Parked
+from ralph_supervisor.core.records import Parked
 from tests.loop.rig import CHECK, PLAN, honest, write
 
 

@@ -1,9 +1,9 @@
 """Exit 0 is about the tree and the plan as they are at the end, whoever changed them and when."""
 
 import pytest
+from ralph_supervisor.workspace.parallel import worktrees
 
 from ralph_supervisor.errors import RalphError
-from ralph_supervisor.workspace.parallel import worktrees
 from tests.loop.rig import CHECK, PLAN, honest, order, write
 from tests.loop.test_parallel import meet
 from tests.loop.test_review import verdict

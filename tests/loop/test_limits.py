@@ -3,9 +3,9 @@ from itertools import pairwise
 
 import pytest
 
-from ralph_supervisor.agents.events import LimitHit, Outage, Outcome, SessionLost
+from ralph_supervisor.core.outcome import LimitHit, Outage, Outcome, SessionLost
+from ralph_supervisor.core.rails.quota import FIVE_HOUR, WEEKLY, Reading, Window
 from ralph_supervisor.errors import RalphError
-from ralph_supervisor.rails.quota import FIVE_HOUR, WEEKLY, Reading, Window
 from tests.loop.rig import honest, write
 
 

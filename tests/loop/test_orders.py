@@ -2,9 +2,9 @@
 
 import pytest
 
-from ralph_supervisor.agents.events import Refusal
+from ralph_supervisor.core.outcome import Refusal
+from ralph_supervisor.engine.reopening import reopen
 from ralph_supervisor.project import locate
-from ralph_supervisor.run.reopening import reopen
 from tests.loop.rig import CHECK, PLAN, honest, order, write
 from tests.loop.test_review import verdict
 

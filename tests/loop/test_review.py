@@ -1,6 +1,6 @@
 import pytest
 
-from ralph_supervisor.agents.events import Failed, Finished, Outage, Outcome
+from ralph_supervisor.core.outcome import Failed, Finished, Outage, Outcome
 from tests.loop.rig import honest
 
 PLAN = "- [ ] a\n  - adds up\n  - rounds down\n"

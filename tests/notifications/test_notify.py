@@ -7,11 +7,11 @@ import sys
 
 import psutil
 import pytest
+from ralph_supervisor.engine import notifier as notify
 from structlog.testing import capture_logs
 
+from ralph_supervisor.engine.notifier import Notifier, desktop_command
 from ralph_supervisor.errors import RalphError
-from ralph_supervisor.run.notices import notifier as notify
-from ralph_supervisor.run.notices.notifier import Notifier, desktop_command
 from ralph_supervisor.settings.table import Settings
 from tests.lab.receiver import SECRET, Receiver
 
@@ -21,7 +21,9 @@ DESKTOP = "notify-send osascript"
 def couriers():
     children = psutil.Process().children()
     alive = [child for child in children if child.status() != psutil.STATUS_ZOMBIE]
-    return [child for child in alive if "ralph_supervisor.run.notices.courier" in child.cmdline()]
+    return [
+        child for child in alive if "ralph_supervisor.engine.apprise_process" in child.cmdline()
+    ]
 
 
 def test_every_url_gets_the_notice_as_plain_text(wait_for):
@@ -97,7 +99,7 @@ def test_text_is_never_script_or_markup():
 def test_without_a_working_desktop_the_terminal_rings(install, installed, tmp_path):
     install(installed, "exit 1")
     program = (
-        "from ralph_supervisor.run.notices.notifier import *\n"
+        "from ralph_supervisor.engine.notifier import *\n"
         "notifier = Notifier(Settings(notify=True)); notifier.send('a', 'b'); notifier.close()"
     )
     screen, terminal = pty.openpty()

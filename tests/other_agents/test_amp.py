@@ -9,16 +9,14 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from ralph_supervisor.agents.events import (
-    ContextSize,
+from ralph_supervisor.agents.events import ContextSize, Said, UsedTool
+from ralph_supervisor.core.outcome import (
     Failed,
     Finished,
     NeedsPerson,
     Outage,
     Refusal,
-    Said,
     SessionLost,
-    UsedTool,
 )
 from ralph_supervisor.errors import RalphError
 from tests.lab.responses_server import ResponsesServer, error

@@ -11,21 +11,18 @@ from hypothesis import strategies as st
 
 from ralph_supervisor.agents.call import replay
 from ralph_supervisor.agents.codex.stream import CodexReader
-from ralph_supervisor.agents.events import (
+from ralph_supervisor.agents.events import Request, Retrying, Said, UsedTool
+from ralph_supervisor.core.outcome import (
     Failed,
     Finished,
     Interrupted,
     LimitHit,
     NeedsPerson,
     Outage,
-    Request,
-    Retrying,
-    Said,
     SessionLost,
-    UsedTool,
 )
+from ralph_supervisor.core.rails.quota import FIVE_HOUR, WEEKLY, Reading
 from ralph_supervisor.errors import RalphError
-from ralph_supervisor.rails.quota import FIVE_HOUR, WEEKLY, Reading
 from tests.lab.responses_server import Reply, error, patch, quota, shell, text
 
 

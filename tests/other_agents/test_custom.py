@@ -8,14 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ralph_supervisor.agents.custom.agent import TextReader
-from ralph_supervisor.agents.events import (
-    Failed,
-    Finished,
-    Interrupted,
-    Request,
-    Said,
-    TimedOut,
-)
+from ralph_supervisor.agents.events import Request, Said
+from ralph_supervisor.core.outcome import Failed, Finished, Interrupted, TimedOut
 from ralph_supervisor.errors import RalphError
 
 BLOCK = "---RALPH_STATUS---\nSTATUS: COMPLETE\nEXIT_SIGNAL: true\n---END_RALPH_STATUS---"
@@ -85,7 +79,7 @@ def test_a_program_that_hangs_is_ended(sh):
     assert (stopped.ending, stopped.final_message) == (Interrupted(), "")
 
 
-def test_a_relative_program_is_found_from_a_worktree_too(desk, tmp_path):
+def test_a_relative_program_is_found_from_a_checkout_too(desk, tmp_path):
     agent = desk.agent("custom", agent_command=("./cook",))
     script = desk.root / "cook"
     script.write_text("#!/bin/sh\npwd -P\n")
@@ -94,6 +88,14 @@ def test_a_relative_program_is_found_from_a_worktree_too(desk, tmp_path):
     script.chmod(0o755)
     assert agent.account().payer == "unknown"
     assert desk.call(agent, root=tmp_path).final_message == str(tmp_path.resolve())
+
+
+@pytest.mark.parametrize("tool", ["claude", "codex", "amp", "custom"])
+def test_every_agent_gets_the_checkouts_variables(desk, monkeypatch, tool):
+    monkeypatch.setenv("VIRTUAL_ENV", "/theirs")
+    request = Request(prompt="", rules="", root=desk.root, env={"VIRTUAL_ENV": "/ours"})
+    env = desk.agent(tool, agent_command=("cat",)).launch(request).env
+    assert (env["VIRTUAL_ENV"], env["LANG"]) == ("/ours", "C.UTF-8")
 
 
 def test_a_missing_command_names_the_setting(desk):

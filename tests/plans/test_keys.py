@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph_supervisor.plans.queries import dropped, find, newly_ticked
+from ralph_supervisor.plans.queries import find, newly_ticked
 from tests.plans.helpers import CHECKLIST, PRD, TITLES, boxes, odd_versions, prd, story, titles
 
 
@@ -15,6 +15,10 @@ def as_stories(*names):
 
 
 KINDS = pytest.mark.parametrize(("file", "write"), [(CHECKLIST, boxes), (PRD, as_stories)])
+
+
+def dropped(before, after):
+    return [task for task in before.tasks if not find(after, task.key)]
 
 
 def replaced(file, write, old, new):

@@ -50,11 +50,10 @@ def test_descendants_reach_every_depth():
     assert titles(queries.descendants(plan, keys(plan)["A"])) == ["B", "C"]
 
 
-def test_ticks_and_drops_are_told_apart_and_a_new_task_is_neither():
+def test_only_a_task_that_was_there_and_open_is_newly_ticked():
     before = CHECKLIST.parse("- [ ] A\n  - [ ] B\n- [ ] C\n- [!] D\n- [ ] E\n- [x] F\n- [ ] G\n")
     after = CHECKLIST.parse("- [x] C\n- [-] D\n- [!] G\n- [x] New\n## Future\n- [ ] E\n", before)
     assert titles(queries.newly_ticked(before, after)) == ["C"]
-    assert titles(queries.dropped(before, after)) == ["A", "D", "E"]
 
 
 def test_a_task_is_found_by_id_title_or_a_part_of_it():

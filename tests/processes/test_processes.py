@@ -200,3 +200,12 @@ def test_as_process_one_orphans_are_reaped_while_the_call_runs(needs, tmp_path):
     call = "orphan=$(sleep 0.1 >&- & echo $!); while kill -0 $orphan; do sleep 0.05; done; exit 7"
     supervisor = [*SUPERVISOR.split(), "mark", tmp_path / "stamp", call]
     assert subprocess.run([*alone, *supervisor], timeout=60).returncode == 7
+
+
+def test_a_process_that_psutil_fails_on_does_not_save_the_others(sleepers, monkeypatch):
+    def as_on_macos(process):
+        raise SystemError("returned a result with an exception set")
+
+    monkeypatch.setattr(psutil.Process, "ppid", as_on_macos)
+    assert asyncio.run(shell(sleepers.behind("left"))) == Exit(0, "exited")
+    assert not sleepers.alive("left")

@@ -14,7 +14,7 @@ from textwrap import wrap
 import click
 
 from ralph_supervisor.cli import ralph
-from ralph_supervisor.rails.ending import End, Reason
+from ralph_supervisor.core.ending import End, Reason
 from ralph_supervisor.settings.describe import written
 from ralph_supervisor.settings.options import click_options
 from ralph_supervisor.settings.table import Settings, table

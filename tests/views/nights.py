@@ -7,27 +7,28 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ralph_supervisor.agents.events import Refusal
-from ralph_supervisor.checks.model import Check, CheckResult
-from ralph_supervisor.plans.file import PlanFile
-from ralph_supervisor.plans.queries import summarize
-from ralph_supervisor.project import locate
-from ralph_supervisor.rails.ending import End, Reason
-from ralph_supervisor.rails.permit import Caps
-from ralph_supervisor.rails.quota import FIVE_HOUR, WEEKLY, Quota, Window
-from ralph_supervisor.store.database import open_store
-from ralph_supervisor.store.records import (
+from ralph_supervisor.core.checks import Check, CheckResult
+from ralph_supervisor.core.ending import End, Reason
+from ralph_supervisor.core.outcome import Refusal
+from ralph_supervisor.core.rails.permit import Caps
+from ralph_supervisor.core.rails.quota import FIVE_HOUR, WEEKLY, Quota, Window
+from ralph_supervisor.core.records import (
     Accepted,
     Assignment,
     CallRecord,
+    FileStat,
     Memory,
     Parked,
     Problem,
     Run,
+    SetAside,
     TaskRecord,
     TimeSpent,
 )
-from ralph_supervisor.workspace.model import FileStat, SetAside
+from ralph_supervisor.plans.file import PlanFile
+from ralph_supervisor.plans.queries import summarize
+from ralph_supervisor.project import locate
+from ralph_supervisor.store.database import open_store
 
 NOW = datetime(2026, 3, 10, 7, 30, tzinfo=UTC)
 HOSTILE = "[bold red]a[/] \x1b[2J\x1b]0;title\x07<b>*c*</b> [@click=app.quit]d[/] `e` [/nope]"

@@ -4,9 +4,9 @@ import shutil
 import pytest
 from msgspec.structs import replace
 
-from ralph_supervisor.rails.session import Session
+from ralph_supervisor.core.rails.session import Session
+from ralph_supervisor.core.records import CallRecord
 from ralph_supervisor.store.database import open_store
-from ralph_supervisor.store.records import CallRecord
 from ralph_supervisor.views.files import SESSIONS_KEPT, ViewFiles
 from tests.views.nights import NOW, ago, ralph, usual_night
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from ralph_supervisor.cli.report import main
-from ralph_supervisor.store.records import Parked
+from ralph_supervisor.core.records import Parked
 from ralph_supervisor.views.document import Fact, Facts, Heading, Paragraph, Verbatim, as_markdown
 from tests.views.nights import AS_TEXT, FAILED, HOSTILE, Night, usual_night
 

@@ -12,20 +12,19 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 from rich.cells import cell_len
 
-from ralph_supervisor.agents.events import Refusal
 from ralph_supervisor.cli.status import show, show_all, show_circuit
+from ralph_supervisor.core.ending import End, Reason
+from ralph_supervisor.core.outcome import Refusal
+from ralph_supervisor.core.rails.breaker import Closed, HalfOpen, Open
+from ralph_supervisor.core.records import InFlight, Parked, Paused, SetAside, TaskRecord, Waiting
 from ralph_supervisor.project import locate
-from ralph_supervisor.rails.breaker import Closed, HalfOpen, Open
-from ralph_supervisor.rails.ending import End, Reason
 from ralph_supervisor.settings.options import click_options, given_flags
 from ralph_supervisor.store.database import open_store
 from ralph_supervisor.store.lock import holding
-from ralph_supervisor.store.records import InFlight, Parked, Paused, TaskRecord, Waiting
 from ralph_supervisor.store.registry import register
 from ralph_supervisor.views import outside
 from ralph_supervisor.views.overview import Overview, Results, Usage
 from ralph_supervisor.views.status import headline, morning, screen
-from ralph_supervisor.workspace.model import SetAside
 from tests.views.nights import (
     AS_TEXT,
     FAILED,

@@ -11,21 +11,19 @@ from ralph_supervisor.agents.amp.settings import users_settings, with_permission
 from ralph_supervisor.agents.base import Launch
 from ralph_supervisor.agents.claude.permissions import permissions_for
 from ralph_supervisor.agents.claude.stream import StreamReader
-from ralph_supervisor.agents.events import (
-    Account,
+from ralph_supervisor.agents.events import Account, Event, Request
+from ralph_supervisor.agents.launching import JsonFiles, environment, rules_then_prompt
+from ralph_supervisor.agents.requirements import account_key, ask, refuse_settings, require_program
+from ralph_supervisor.core.outcome import (
     Ending,
-    Event,
     Failed,
     Futile,
     NeedsPerson,
     Outage,
     Outcome,
     Refusal,
-    Request,
     SessionLost,
 )
-from ralph_supervisor.agents.launching import JsonFiles, environment, rules_then_prompt
-from ralph_supervisor.agents.requirements import account_key, ask, refuse_settings, require_program
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.project import Project
 from ralph_supervisor.settings.table import Settings
@@ -68,7 +66,7 @@ class Amp:
             permissions = permissions_for(self._settings, self._project, request)
             settings = with_permissions(users_settings(), permissions)
             argv += ["--settings-file", self._files.holding(settings)]
-        return Launch(argv, environment(), rules_then_prompt(request))
+        return Launch(argv, environment(request), rules_then_prompt(request))
 
     def reader(self, request: Request) -> "AmpReader":
         return AmpReader(request)

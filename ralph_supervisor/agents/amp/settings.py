@@ -9,7 +9,8 @@ from typing import Any
 
 from ralph_supervisor.agents.claude.permissions import Permissions, commands_of
 from ralph_supervisor.errors import RalphError
-from ralph_supervisor.files import BOM, read_text
+from ralph_supervisor.files import read_text
+from ralph_supervisor.text import BOM
 
 _SHELLS = {"Bash": "cmd", "shell_command": "command", "async_shell_command": "command"}
 _STRING = r'("(?:\\.|[^"\\])*")'

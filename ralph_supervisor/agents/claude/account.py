@@ -5,9 +5,9 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 
+from ralph_supervisor.agents.claude.config import read_json, settings_files
 from ralph_supervisor.agents.claude.versions import predates
 from ralph_supervisor.agents.events import Account
 from ralph_supervisor.agents.fields import Fields, parse
@@ -17,41 +17,36 @@ from ralph_supervisor.text import one_line
 
 INSTALL = "npm install -g @anthropic-ai/claude-code"
 _KEYS = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY")  # in the order in which they win
+_ON_WHO_PAYS = ("ANTHROPIC_", "CLAUDE_CODE_USE_", "CLAUDE_CODE_OAUTH_TOKEN")
 
 
-def config_folder() -> Path:
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
-
-
-def read_config(name: str) -> Fields:
-    """One of Claude Code's own JSON files; empty if it is missing or broken."""
-    with suppress(OSError):
-        return parse((config_folder() / name).read_text("utf-8-sig", "replace"))
-    return Fields()
-
-
-def configured_variables() -> dict[str, str]:
-    """What the user's settings add to the environment, often a gateway and its token."""
-    variables = read_config("settings.json").child("env")
-    return {name: variables.text(name) for name in variables.raw}
+def configured_variables(root: Path) -> dict[str, str]:
+    """What the user's and the project's settings add to the environment, often a key."""
+    added = (read_json(file).child("env") for file in settings_files(root))
+    return {name: variables.text(name) for variables in added for name in variables.raw}
 
 
 def find_account(command: Sequence[str], root: Path, minimum: str) -> Account:
     require_program(command[0], f"Install it with `{INSTALL}`, or set CLAUDE_CODE_CMD.")
     _require_version(command, ask(*command, "--version", root=root).stdout, minimum)
+    # In an untrusted folder a call reads the project's settings but `auth status` may not.
+    configured = configured_variables(root).items()
+    variables = os.environ | {n: v for n, v in configured if n.startswith(_ON_WHO_PAYS)}
     key = next((name for name in _KEYS if os.environ.get(name)), "")
-    keyless = {name: value for name, value in os.environ.items() if name not in _KEYS}
+    keyless = {name: value for name, value in variables.items() if name not in _KEYS}
     with ThreadPoolExecutor() as pool:
         other = pool.submit(_status, command, root, keyless) if key else None
-        status = _status(command, root, os.environ)
+        status = _status(command, root, variables)
+    beats_login = other and _account(other.result(), keyless).payer == "subscription"
+    account = _account(status, variables, key if beats_login else "")
+    helpers = [name for f in settings_files(root) if (name := read_json(f).text("apiKeyHelper"))]
+    if helpers and account.payer in ("subscription", "unknown"):
+        return Account("api_key", account_key("claude", helpers[-1]))
     if not status.flag("loggedIn"):
         raise RalphError(
             "Claude Code is not logged in. Run `claude auth login`, or set ANTHROPIC_API_KEY."
         )
-    variables = {**os.environ, **configured_variables()}
-    without_key = {name: value for name, value in variables.items() if name not in _KEYS}
-    beats_login = other and _account(other.result(), without_key).payer == "subscription"
-    return _account(status, variables, key if beats_login else "")
+    return account
 
 
 def _account(status: Fields, variables: Mapping[str, str], overriding: str = "") -> Account:

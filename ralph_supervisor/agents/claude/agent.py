@@ -8,10 +8,13 @@ from functools import partial
 from pathlib import Path
 
 from ralph_supervisor.agents.base import Launch
-from ralph_supervisor.agents.claude.account import config_folder, find_account, read_config
+from ralph_supervisor.agents.claude.account import find_account
+from ralph_supervisor.agents.claude.carried import Carried, carried_to
+from ralph_supervisor.agents.claude.config import config_folder, read_json
 from ralph_supervisor.agents.claude.permissions import (
     READING,
     Permissions,
+    granted,
     named_in,
     path_rule,
     permissions_for,
@@ -23,7 +26,9 @@ from ralph_supervisor.agents.claude.versions import OLDEST, OLDEST_FOR_SANDBOX
 from ralph_supervisor.agents.events import Account, Request
 from ralph_supervisor.agents.launching import environment, from_root
 from ralph_supervisor.errors import RalphError
+from ralph_supervisor.files import write_text
 from ralph_supervisor.project import Project
+from ralph_supervisor.sandbox.folders import folders_of
 from ralph_supervisor.sandbox.leftovers import ignoring_placeholders
 from ralph_supervisor.sandbox.policy import Policy, policy_for
 from ralph_supervisor.settings.table import Settings
@@ -45,6 +50,7 @@ class Claude:
     def __init__(self, settings: Settings, project: Project) -> None:
         self._settings, self._project = settings, project
         self._command = from_root(project.root, settings.claude_command)
+        self._has_settings = any(word.startswith("--settings") for word in self._command)
 
     def account(self) -> Account:
         self._refuse_impossible_settings()
@@ -63,9 +69,14 @@ class Claude:
             "--append-system-prompt": request.rules + self._on_commands(request),
         }.items():
             argv += [flag, value] if value else []
-        argv += self._working(request) if request.schema is None else _reading(request)
+        permissions = permissions_for(self._settings, self._project, request)
+        carried = carried_to(request.root, self._project, granted(self._settings, request))
+        if request.schema is None:
+            argv += self._working(request, permissions, carried)
+        else:
+            argv += _reading(request, permissions, carried)
         # The CLI would take a prompt that opens with a slash for one of its own commands.
-        return Launch(argv, self._environment(), re.sub("^/", "\n/", request.prompt))
+        return Launch(argv, self._environment(request), re.sub("^/", "\n/", request.prompt))
 
     def reader(self, request: Request) -> StreamReader:
         permissions = permissions_for(self._settings, self._project, request)
@@ -73,8 +84,9 @@ class Claude:
         confined = self._settings.sandbox and request.schema is None
         return StreamReader(request, advice if request.schema is None else None, confined)
 
-    def _environment(self) -> dict[str, str]:
-        variables = {**_UNLESS_SET, **environment(), "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
+    def _environment(self, request: Request) -> dict[str, str]:
+        variables = _UNLESS_SET | environment(request)
+        variables["CLAUDE_CODE_DISABLE_BACKGROUND_TASKS"] = "1"
         variables.pop("CLAUDE_CODE_RETRY_WATCHDOG", None)  # it sleeps through a spent window
         return (
             ignoring_placeholders(self._project, variables) if self._settings.sandbox else variables
@@ -89,7 +101,7 @@ class Claude:
                 "--dangerously-skip-permissions would let the agent's file tools past the sandbox. "
                 "Leave it out: --sandbox already allows every command."
             )
-        if settings.sandbox and any(word.startswith("--settings") for word in self._command):
+        if settings.sandbox and self._has_settings:
             raise RalphError(
                 "--sandbox would replace the --settings in CLAUDE_CODE_CMD. "
                 "Move those settings to ~/.claude/settings.json."
@@ -106,20 +118,25 @@ class Claude:
         any_command = settings.sandbox or settings.skip_permissions or "Bash" in named_in(settings)
         return "" if any_command or request.schema is not None else _PLAIN_COMMANDS
 
-    def _working(self, request: Request) -> list[str]:
-        permissions = permissions_for(self._settings, self._project, request)
+    def _working(self, request: Request, permissions: Permissions, carried: Carried) -> list[str]:
         argv = [] if self._settings.claude_tools == "all" else self._tools(permissions, request)
-        if self._settings.skip_permissions and not self._settings.sandbox:
-            return [*argv, "--dangerously-skip-permissions"]
-        deny = permissions.deny
+        settings, deny = _servers_off(carried), [*permissions.deny]
         if self._settings.sandbox:
             policy = policy_for(self._settings, self._project, request.root)
-            argv += ["--settings", json.dumps({"sandbox": _sandbox(policy)})]
-            deny += tuple(_out_of_reach(policy, request.root))
+            settings["sandbox"] = _sandbox(policy)
+            deny += _out_of_reach(policy, request.root)
+        if settings and not self._has_settings:  # a second --settings would replace the user's
+            argv += ["--settings", json.dumps(settings)]
+        if carried.servers:
+            # They may hold tokens, which `ps` would show. The sandbox hides this folder.
+            file = folders_of(self._project, request.root).top.with_name("mcp-servers.json")
+            file.touch(0o600)
+            write_text(file, carried.servers)
+            argv += ["--mcp-config", str(file)]
+        if self._settings.skip_permissions and not self._settings.sandbox:
+            return [*argv, "--dangerously-skip-permissions", *_rules((), (), carried)]
         argv += _mode("acceptEdits" if permissions.edits else "manual")
-        for flag, rules in ("--allowedTools", permissions.allow), ("--disallowedTools", deny):
-            argv += [flag, *rules] if rules else []
-        return argv
+        return argv + _rules(permissions.allow, deny, carried)
 
     def _tools(self, permissions: Permissions, request: Request) -> list[str]:
         named = [tool_of(rule) for rule in (*named_in(self._settings), *permissions.allow)]
@@ -132,18 +149,36 @@ def _mode(mode: str) -> list[str]:
     return ["--permission-mode", mode, "--permission-prompts", "none"]
 
 
-def _reading(request: Request) -> list[str]:
+def _rules(allow: Iterable[str], deny: Iterable[str], carried: Carried) -> list[str]:
+    lists = {
+        "--allowedTools": [*allow, *carried.allow],
+        "--disallowedTools": [*deny, *carried.deny],
+        "--add-dir": carried.directories,
+    }
+    return [word for flag, each in lists.items() if each for word in (flag, *dict.fromkeys(each))]
+
+
+def _servers_off(carried: Carried) -> dict[str, object]:
+    lists = {
+        "deniedMcpServers": [{"serverName": name} for name in carried.disabled_servers],
+        "disabledMcpjsonServers": carried.disabled_shared_servers,
+    }
+    return {name: each for name, each in lists.items() if each}
+
+
+def _reading(request: Request, permissions: Permissions, carried: Carried) -> list[str]:
     return [
         *("--json-schema", json.dumps(request.schema)),
         *("--tools", ",".join(READING), "--strict-mcp-config", "--no-session-persistence"),
         *_mode("manual"),
+        *_rules((rule for rule in permissions.allow if rule.startswith("Read(")), (), carried),
     ]
 
 
 def _has_skills(root: Path, project: Project) -> bool:
     folders = [config_folder(), *(each / ".claude" for each in (root, *project.root.parents))]
     patterns = ("skills/*/SKILL.md", "commands/**/*.md")
-    plugins = read_config("plugins/installed_plugins.json").child("plugins")
+    plugins = read_json(config_folder() / "plugins/installed_plugins.json").child("plugins")
     return bool(plugins) or any(any(folder.glob(each)) for folder in folders for each in patterns)
 
 

@@ -3,7 +3,10 @@
 import re
 from datetime import datetime
 
-from ralph_supervisor.agents.events import (
+from ralph_supervisor.agents.fields import Fields
+from ralph_supervisor.agents.launching import how_it_ended
+from ralph_supervisor.agents.limit_messages import read_limit
+from ralph_supervisor.core.outcome import (
     Ending,
     Failed,
     Finished,
@@ -14,10 +17,7 @@ from ralph_supervisor.agents.events import (
     OutOfBudget,
     SessionLost,
 )
-from ralph_supervisor.agents.fields import Fields
-from ralph_supervisor.agents.launching import how_it_ended
-from ralph_supervisor.agents.limit_messages import read_limit
-from ralph_supervisor.rails.quota import FIVE_HOUR, Reading, Window
+from ralph_supervisor.core.rails.quota import FIVE_HOUR, Reading, Window
 from ralph_supervisor.text import one_line
 
 LOG_IN = "Run `claude auth login`, or correct the key or token in the environment."
@@ -25,6 +25,7 @@ _FIXES = {
     "authentication_failed": LOG_IN,
     "oauth_org_not_allowed": LOG_IN,
     "billing_error": "Add credit, or ask the account's admin.",
+    "cloud_credential_error": "Log in to the cloud provider, then start again.",
     "model_not_found": "Name another with --model or CLAUDE_MODEL.",
     "sandbox_required_unavailable": "`ralph doctor` says what is missing.",
 }

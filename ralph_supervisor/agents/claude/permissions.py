@@ -13,6 +13,7 @@ from ralph_supervisor.agents.claude.shell import simple_commands
 from ralph_supervisor.agents.events import Request
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.project import Project
+from ralph_supervisor.sandbox.folders import folders_of
 from ralph_supervisor.settings.kinds import TOOLS
 from ralph_supervisor.settings.table import Settings
 from ralph_supervisor.text import one_line, plain
@@ -45,14 +46,14 @@ def check_rule(rule: str) -> str:
 
 
 def permissions_for(settings: Settings, project: Project, request: Request) -> Permissions:
-    named = [*named_in(settings), *_split(request.allow)]
+    named = granted(settings, request)
     named += [rule for command in request.check_commands for rule in _for_check(plain(command))]
     by_default = settings.allowed_tools is None
     edits = by_default or settings.sandbox or any(rule in EDITING for rule in named)
     # Named bare, these reach outside the project. The permission mode allows them inside it.
     unbounded = (*EDITING, *READING) if settings.sandbox else EDITING
     allow = [rule for rule in named if rule not in unbounded]
-    allow += _own_files(settings, project, request.root)
+    allow += _beyond_the_root(project, request.root, edits)
     deny = [] if _names_settings_file(named) else [path_rule("Edit", request.root / SETTINGS_FILE)]
     if settings.sandbox:
         allow.append("Bash")
@@ -66,6 +67,10 @@ def permissions_for(settings: Settings, project: Project, request: Request) -> P
 
 def named_in(settings: Settings) -> tuple[str, ...]:
     return (*(settings.allowed_tools or ()), *settings.extra_allowed_tools)
+
+
+def granted(settings: Settings, request: Request) -> list[str]:
+    return [*named_in(settings), *_split(request.allow)]
 
 
 def tool_of(rule: str) -> str:
@@ -114,13 +119,12 @@ def _by_full_path(root: Path) -> Iterator[str]:
         yield command_rule(f"git -C {root} {command}", " *")
 
 
-def _own_files(settings: Settings, project: Project, root: Path) -> Iterator[str]:
-    """What the prompt points to, where that is outside the folder of the call."""
+def _beyond_the_root(project: Project, root: Path, edits: bool) -> Iterator[str]:
+    """In a checkout: the logs that the prompt points to, and the packages beside the project."""
     if root != project.root:
         yield path_rule("Read", project.logs_dir, "/**")
-    plan = (project.root / Path(settings.plan_file).expanduser()).resolve()
-    if not plan.is_relative_to(project.root):
-        yield from (path_rule(tool, plan) for tool in ("Read", "Edit"))
+        if (top := folders_of(project, root).top) != root:
+            yield from (path_rule(tool, top, "/**") for tool in ("Read", "Edit")[: 1 + edits])
 
 
 def _names_settings_file(rules: Iterable[str]) -> bool:

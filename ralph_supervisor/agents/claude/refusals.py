@@ -20,8 +20,8 @@ from ralph_supervisor.agents.claude.permissions import (
     path_rule,
 )
 from ralph_supervisor.agents.claude.shell import Simple, simple_commands
-from ralph_supervisor.agents.events import EVERY_COMMAND
 from ralph_supervisor.agents.fields import Fields
+from ralph_supervisor.core.outcome import EVERY_COMMAND
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.text import plain
 

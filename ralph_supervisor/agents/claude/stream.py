@@ -14,24 +14,27 @@ from ralph_supervisor.agents.claude.endings import (
 from ralph_supervisor.agents.claude.versions import RUNNING_TOTALS, predates
 from ralph_supervisor.agents.events import (
     ContextSize,
-    Ending,
     Event,
-    Failed,
-    Futile,
-    LimitHit,
-    NeedsPerson,
-    Outcome,
-    Refusal,
     Request,
     Retrying,
     Said,
-    SessionLost,
     Unreadable,
     UsedTool,
 )
 from ralph_supervisor.agents.fields import Fields, parse
 from ralph_supervisor.agents.launching import brief
-from ralph_supervisor.rails.quota import FIVE_HOUR, Window
+from ralph_supervisor.core.outcome import (
+    Ending,
+    Failed,
+    Finished,
+    Futile,
+    LimitHit,
+    NeedsPerson,
+    Outcome,
+    Refusal,
+    SessionLost,
+)
+from ralph_supervisor.core.rails.quota import FIVE_HOUR, Window
 from ralph_supervisor.text import one_line
 
 _CONTEXT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
@@ -53,10 +56,10 @@ class StreamReader:
         self._reasons: dict[str, str] = {}  # for refusals, by tool use
         self.result = Fields()
         self._init = Fields()
-        self._message_id = self._said = self._error_kind = ""
+        self._message_id = self._said = self._error_kind = self._hooks_words = ""
         self._spent_window: Window | None = None
         self._output_size = self._turns = self._context = self._rejections = 0
-        self._tokens_seen = self._tokens_reported = 0
+        self._tokens_seen = self._tokens_reported = self._first_context = 0
         self._cost_reported = 0.0
         self._used_browser = False
 
@@ -71,6 +74,8 @@ class StreamReader:
                     return [NeedsPerson("Claude Code has its sandbox off. Check its settings.")]
             case "system", "permission_denied" if len(self._reasons) < _MOST_REFUSALS:
                 self._reasons[event.text("tool_use_id")] = event.text("message")
+            case "system", "informational" if event.flag("prevent_continuation"):
+                self._hooks_words = event.text("content").partition("Original prompt:")[0]
             case "system", "api_retry":
                 return [self._retry(event)]
             case "system", "model_fallback":
@@ -87,6 +92,9 @@ class StreamReader:
         if not self.result:
             return ending_without_result(exit_code, stderr)
         ending = ending_of(self.result, self._error_kind, self._spent_window, now)
+        if isinstance(ending, Finished) and self._hooks_words and not self._turns:
+            words = one_line(self._hooks_words, 400).rstrip(".")  # the CLI calls that a success
+            return NeedsPerson(f"{words}. Correct that hook in Claude Code's settings.")
         # A history that the service rejects, or a session that another account began.
         rejected = isinstance(ending, Failed) and self.result.count("api_error_status") == 400
         if isinstance(ending, Failed) and (rejected or self.result.text("startup_failure_reason")):
@@ -100,7 +108,9 @@ class StreamReader:
         session = None if isinstance(ending, SessionLost) else self._session()
         if isinstance(ending, SessionLost) and not self.request.resume:
             ending = Failed(ending.error)  # a fresh session would fare no better
-        closing = "" if self.result.flag("is_error") else self.result.text("result")
+        closing = self.result.text("result") if isinstance(ending, Finished) else ""
+        # A reply counts as context only from the next request on, and there may be none.
+        written = self.result.child("usage").count("output_tokens")
         return Outcome(
             ending=ending,
             final_message=closing or self._said,
@@ -109,10 +119,11 @@ class StreamReader:
             tokens=self._tokens_reported or self._tokens_seen,
             turns=self._turns,
             session=session,
-            context_tokens=self._context,
+            context_tokens=max(self._context, self._first_context + written),
             refusals=tuple(dict.fromkeys(self._refusals())),
             used_browser=self._used_browser,
             answer=self.result.raw.get("structured_output"),
+            paid_by_key=self._init.text("apiKeySource") not in ("", "none"),
         )
 
     def _reply(self, event: Fields) -> Iterator[Event]:
@@ -142,6 +153,7 @@ class StreamReader:
             self._turns += 1
             self._said = ""
             self._context = usage.count(*_CONTEXT) or self._context
+            self._first_context = min(self._first_context or self._context, self._context)
             yield ContextSize(self._context)
 
     def _tool(self, block: Fields) -> UsedTool:

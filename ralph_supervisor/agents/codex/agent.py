@@ -17,15 +17,12 @@ from ralph_supervisor.agents.requirements import (
     require_program,
 )
 from ralph_supervisor.errors import RalphError
-from ralph_supervisor.files import BOM, read_text
+from ralph_supervisor.files import read_text
 from ralph_supervisor.project import Project
 from ralph_supervisor.settings.table import Settings
+from ralph_supervisor.text import BOM
 
 _IMPOSSIBLE = ("fallback_model", "sandbox")
-_NO_COMMITS = (
-    "Git's folder is read-only in your sandbox, so leave your work uncommitted, whatever else you"
-    " are told. Ralph commits it for you. That is no reason to report a task as blocked."
-)
 
 
 class Codex:
@@ -60,7 +57,7 @@ class Codex:
             argv += ["--ephemeral", "--output-schema", self._files.holding(request.schema)]
         if request.resume:
             argv += ["resume", request.resume]
-        return Launch([*argv, "-"], environment(), request.prompt)
+        return Launch([*argv, "-"], environment(request), request.prompt)
 
     def reader(self, request: Request) -> CodexReader:
         return CodexReader(request, self._home)
@@ -73,14 +70,12 @@ class Codex:
         return ["--sandbox", "workspace-write"]
 
     def _configuration(self, request: Request) -> dict[str, str | bool]:
-        can_commit = self._settings.skip_permissions or request.schema is not None
-        rules = request.rules if can_commit else f"{request.rules}\n\n{_NO_COMMITS}"
         effort = {"model_reasoning_effort": self._settings.effort} if self._settings.effort else {}
         return {
             "approval_policy": "never",  # what the sandbox forbids fails, and nobody is asked
             "features.unbounded_connection_retries": False,  # Ralph does the waiting, visibly
             **effort,
-            "developer_instructions": rules,
+            "developer_instructions": request.rules,
         }
 
     def _gateway(self) -> Account | None:

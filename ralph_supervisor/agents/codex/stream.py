@@ -10,8 +10,18 @@ from ralph_supervisor.agents.claude.stream import BROWSER
 from ralph_supervisor.agents.codex.usage import Usage, latest_usage, uncached_tokens
 from ralph_supervisor.agents.events import (
     ContextSize,
-    Ending,
     Event,
+    Request,
+    Retrying,
+    Said,
+    Unreadable,
+    UsedTool,
+)
+from ralph_supervisor.agents.fields import Fields, parse
+from ralph_supervisor.agents.launching import brief
+from ralph_supervisor.agents.limit_messages import read_limit
+from ralph_supervisor.core.outcome import (
+    Ending,
     Failed,
     Finished,
     Futile,
@@ -19,17 +29,9 @@ from ralph_supervisor.agents.events import (
     NeedsPerson,
     Outage,
     Outcome,
-    Request,
-    Retrying,
-    Said,
     SessionLost,
-    Unreadable,
-    UsedTool,
 )
-from ralph_supervisor.agents.fields import Fields, parse
-from ralph_supervisor.agents.launching import brief
-from ralph_supervisor.agents.limit_messages import read_limit
-from ralph_supervisor.rails.quota import WEEKLY, Reading
+from ralph_supervisor.core.rails.quota import WEEKLY, Reading
 from ralph_supervisor.text import one_line
 
 LOG_IN = "Run `codex login`, or correct the key in the environment (CODEX_API_KEY)."

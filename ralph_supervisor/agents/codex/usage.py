@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from ralph_supervisor.agents.fields import Fields, parse
-from ralph_supervisor.rails.quota import FIVE_HOUR, WEEKLY, Reading, Window
+from ralph_supervisor.core.rails.quota import FIVE_HOUR, WEEKLY, Reading, Window
 
 _DAY_MINUTES = 24 * 60
 

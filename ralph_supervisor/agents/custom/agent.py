@@ -6,17 +6,7 @@ from datetime import datetime
 
 from ralph_supervisor.agents.base import Launch
 from ralph_supervisor.agents.custom.echo import Echo
-from ralph_supervisor.agents.events import (
-    Account,
-    Ending,
-    Event,
-    Failed,
-    Finished,
-    Interrupted,
-    Outcome,
-    Request,
-    Said,
-)
+from ralph_supervisor.agents.events import Account, Event, Request, Said
 from ralph_supervisor.agents.launching import (
     environment,
     from_root,
@@ -29,6 +19,7 @@ from ralph_supervisor.agents.requirements import (
     refuse_settings,
     require_program,
 )
+from ralph_supervisor.core.outcome import Ending, Failed, Finished, Interrupted, Outcome
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.project import Project
 from ralph_supervisor.settings.table import Settings
@@ -52,7 +43,7 @@ class Custom:
         return Account("unknown", account_key(self.name, self._project.root, *self._argv()))
 
     def launch(self, request: Request) -> Launch:
-        return Launch(self._argv(), environment(), rules_then_prompt(request))
+        return Launch(self._argv(), environment(request), rules_then_prompt(request))
 
     def reader(self, request: Request) -> "TextReader":
         return TextReader(request)

@@ -16,11 +16,11 @@ from ralph_supervisor.bootstrap.importing.as_checklist import checklist_text, ti
 from ralph_supervisor.bootstrap.importing.as_stories import flattened, new_stories
 from ralph_supervisor.bootstrap.scaffold import PLACEHOLDER
 from ralph_supervisor.errors import RalphError
-from ralph_supervisor.files import BOM
 from ralph_supervisor.plans.file import PlanFile
 from ralph_supervisor.plans.model import Mark, Plan, Task
+from ralph_supervisor.plans.prd import story_edits
 from ralph_supervisor.plans.prd.stories import list_name
-from ralph_supervisor.text import listed, plain
+from ralph_supervisor.text import BOM, listed, plain
 
 
 class Batch(Struct, frozen=True):
@@ -130,7 +130,10 @@ def _with_stories(file: PlanFile, plan: Plan, tasks: list[Task]) -> str:
     stories += new_stories(tasks, stories)
     text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
     text = text.replace("\n", "\r\n") if "\r\n" in plan.text else text
-    return file.with_edits(plan, plan, file.parse(text)).text if keeps_layout else text
+    if not keeps_layout:
+        return text
+    added = story_edits.additions(plan, file.parse(text, plan), with_verify=True)
+    return story_edits.with_additions(plan, list(added)).text
 
 
 def _facts(tasks: Iterable[Task]) -> Counter[object]:

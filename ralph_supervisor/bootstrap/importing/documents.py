@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from ralph_supervisor.bootstrap.importing.word import word_lines
 from ralph_supervisor.errors import RalphError
-from ralph_supervisor.files import BOM, MAX_TEXT_BYTES, read_text
-from ralph_supervisor.text import one_line, plain
+from ralph_supervisor.files import MAX_TEXT_BYTES, read_text
+from ralph_supervisor.text import BOM, one_line, plain
 
 _MAX_FILE_BYTES = 50_000_000  # pictures included
 _MAX_PAGES = 2000

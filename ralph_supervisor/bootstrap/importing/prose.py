@@ -14,6 +14,7 @@ from ralph_supervisor.agents.registry import agent_for
 from ralph_supervisor.bootstrap.importing.bodies import unboxed
 from ralph_supervisor.bootstrap.importing.documents import Document
 from ralph_supervisor.bootstrap.scratch import scratch_folder
+from ralph_supervisor.core import outcome as endings
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.plans.model import Mark, Task
 from ralph_supervisor.project import Project
@@ -76,7 +77,7 @@ def proposed_tasks(
 
 async def _ask(
     document: Document, project: Project, loaded: Loaded, stream: Path, say: Callable[[str], None]
-) -> events.Outcome:
+) -> endings.Outcome:
     settings = replace(loaded.settings, tool="claude", sandbox=False)
     agent = agent_for(settings, project)
     if variable := agent.account().overriding_variable:
@@ -122,15 +123,15 @@ def _show(event: events.Event, say: Callable[[str], None]) -> None:
         say(f"  retrying: {one_line(event.reason)}")
 
 
-def _answer(outcome: events.Outcome) -> object:
+def _answer(outcome: endings.Outcome) -> object:
     match outcome.ending:
-        case events.Finished() if outcome.answer is not None:
+        case endings.Finished() if outcome.answer is not None:
             return outcome.answer
-        case events.Finished():
+        case endings.Finished():
             raise ValueError(f"Claude said only: {outcome.final_message}")
-        case events.TimedOut() | events.Interrupted():
+        case endings.TimedOut() | endings.Interrupted():
             raise ValueError("Claude ran past CLAUDE_TIMEOUT_MINUTES")
-        case events.OutOfBudget():
+        case endings.OutOfBudget():
             raise ValueError("Claude reached MAX_COST")
         case ending:
             raise ValueError(ending.error)

@@ -40,7 +40,7 @@ def structured_plan(document: Document) -> Plan:
         raise RalphError(
             f"{document.path}: nests too deeply, or in a circle. Flatten it."
         ) from None
-    plan = stories.parse(text, document.path)
+    plan = stories.parse(text, str(document.path))
     cancelled = {str(at) for at, story in enumerate(found) if stories.status_of(story) in _DROPPED}
     tasks = (replace(t, mark=Mark.CANCELLED) if t.key in cancelled else t for t in plan.tasks)
     return replace(plan, tasks=tuple(tasks))

@@ -11,7 +11,8 @@ from typing import Any
 
 from ralph_supervisor.checks.detection.shell import Step, simple_commands
 from ralph_supervisor.errors import RalphError
-from ralph_supervisor.files import BOM, read_text
+from ralph_supervisor.files import read_text
+from ralph_supervisor.text import BOM
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")  # in the order in which make looks
 _NODE_MANAGERS = ("npm", "pnpm", "yarn", "bun")

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ralph_supervisor.checks.detection import python_project
 from ralph_supervisor.checks.detection.steps import Read, Recipes, parsed, reader, table
-from ralph_supervisor.checks.model import Check
+from ralph_supervisor.core.checks import Check
 
 _TYPECHECKS = ("typecheck", "type-check", "check-types", "check:types", "test:types", "mypy", "tsc")
 _NODE_LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
@@ -185,3 +185,7 @@ def _first_in(names: Iterable[str], among: Iterable[str]) -> str:
 
 def _text(value: object) -> str:
     return value if isinstance(value, str) else ""
+
+
+def wanted_checks(root: Path, command: str) -> list[Check]:
+    return [Check("tests", command)] if command else list(detect(root).checks)

@@ -4,10 +4,9 @@ import re
 from collections import deque
 from collections.abc import Iterable, Sequence
 
-from ralph_supervisor.text import listed
+from ralph_supervisor.core.checks import heading_for
 
 MOST_CHARACTERS = 3000
-_HEADING = "Failing: "
 _WIDTH = 300
 _WINDOW = 200  # lines kept from the place where the failure is reported
 _ENDING = 700  # characters kept for the last lines, where runners sum up
@@ -45,7 +44,7 @@ class Excerpt:
             self._window.append(self._last[-1])
 
     def text(self, failures: Sequence[str], note: str = "") -> str:
-        heading = "".join(f"{line}\n" for line in (note, _heading(failures)) if line)
+        heading = "".join(f"{line}\n" for line in (note, heading_for(failures)) if line)
         room = MOST_CHARACTERS - len(heading)
         lines = _fitting(reversed(self._last), room)
         if len(lines) < self._count:
@@ -56,16 +55,6 @@ class Excerpt:
             for number, line in sorted(lines.items())
         )
         return (heading + "\n".join(shown)).strip()
-
-
-def headed_by(failures: Sequence[str], excerpt: str) -> str:
-    """The excerpt, naming these failures in place of all."""
-    return re.sub(rf"(?m)^{_HEADING}.*", lambda _: _heading(failures), excerpt, count=1)
-
-
-def _heading(failures: Sequence[str]) -> str:
-    names = (listed(failures, most) for most in range(20, 0, -1))
-    return _HEADING + next(text for text in names if len(text) < 1000) if failures else ""
 
 
 def _near_telling(window: list[tuple[int, str]]) -> list[tuple[int, str]]:

@@ -3,9 +3,8 @@
 import re
 from collections import Counter
 
-NOT_LOADED = " (did not load)"  # ends the name of a file, package or class whose tests never ran
-SUITE_NOT_LOADED = f"the test suite{NOT_LOADED}"
-MOST_NAMES = 5000
+from ralph_supervisor.core.checks import MOST_NAMES, NOT_LOADED, SUITE_NOT_LOADED
+
 _TEST_FILE = r"\S+\.[cm]?[jt]sx?"
 _SECONDS = r"(?: [(\[][\d.]+ ?m?s[)\]])?"
 

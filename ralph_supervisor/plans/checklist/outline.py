@@ -9,7 +9,7 @@ from typing import Final
 
 from msgspec import Struct
 
-from ralph_supervisor.files import BOM
+from ralph_supervisor.text import BOM
 
 DEEPEST: Final = 32  # each box's detail repeats its children's, so depth must not be endless
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
@@ -45,7 +45,6 @@ class Outline(Struct, frozen=True):
     lines: list[str]  # with their line ends
     boxes: list[Box]
     headings: list[Heading]  # the first stands for the top of the file
-    unclosed: dict[int, str]  # for a fence or comment left open: its last line, and its closer
 
 
 @lru_cache(maxsize=2)
@@ -66,7 +65,7 @@ def _split(line: str) -> tuple[bool, int, int]:
 
 class _Scanner:
     def __init__(self, lines: list[str], optional: frozenset[str]) -> None:
-        self._outline = Outline(lines, [], [Heading(-1, 0, "")], {})
+        self._outline = Outline(lines, [], [Heading(-1, 0, "")])
         self._lines, self._optional = lines, optional
         self._open: list[Box] = []
         self._outside_quote: Heading | None = None
@@ -159,18 +158,17 @@ class _Scanner:
     def _fence_end(self, opener: int, text: str, indent: int, quoted: bool) -> int | None:
         if not (fence := _FENCE.match(text)):
             return None
-        closer = "> " * quoted + " " * indent + fence[0]
         holder = self._open[-1].indent if self._open and indent > self._open[-1].indent else -1
         for number in range(opener + 1, len(self._lines)):
             still_quoted, depth, start = _split(self._lines[number])
             text = self._lines[number][start:].rstrip()
             bullets = _BULLETS.match(text) if depth <= holder else None
             if (quoted and not still_quoted) or (bullets and _BOX.match(text, bullets.end())):
-                return self._unclosed(number, closer)  # it ends with its quote or its box
+                return number  # it ends with its quote or its box
             closes = text.startswith(fence[0]) and not text.strip(fence[0][0])
             if closes and depth < indent + 4 and quoted == still_quoted:
                 return number + 1
-        return self._unclosed(len(self._lines), closer)
+        return len(self._lines)
 
     def _comment_end(self, opener: int, text: str) -> int:
         if "<!--" not in text or not _opens_comment(_CODE_SPAN.sub("", text)):
@@ -183,11 +181,7 @@ class _Scanner:
                 break
             if "-->" in line and not _opens_comment(line):
                 return number + 1 if certain or line.endswith("-->") else opener + 1
-        return self._unclosed(len(self._lines), "-->") if certain else opener + 1
-
-    def _unclosed(self, end: int, closer: str) -> int:
-        self._outline.unclosed[end - 1] = closer
-        return end
+        return len(self._lines) if certain else opener + 1
 
 
 def _opens_comment(line: str) -> bool:

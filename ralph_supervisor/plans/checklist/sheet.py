@@ -1,12 +1,12 @@
 """A checklist's lines with the keys of their tasks, so that edits keep the keys."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
-from ralph_supervisor.files import BOM
-from ralph_supervisor.plans.checklist.outline import Heading, Outline
+from ralph_supervisor.plans.checklist.outline import Outline
 from ralph_supervisor.plans.model import Draft, Plan
+from ralph_supervisor.text import BOM
 
 
 class Line(Struct, frozen=True):
@@ -20,7 +20,7 @@ class Sheet:
     def __init__(self, plan: Plan, outline: Outline) -> None:
         self.tasks = {task.key: task for task in plan.tasks}
         self.boxes = dict(zip(self.tasks, outline.boxes, strict=True))
-        self.headings, self.unclosed = outline.headings, outline.unclosed
+        self.headings = outline.headings
         self._bom = BOM if plan.text.startswith(BOM) else ""
         keys = {box.line: key for key, box in self.boxes.items()}
         owners = {n: key for key, box in self.boxes.items() for n in range(box.line, box.end)}
@@ -30,19 +30,13 @@ class Sheet:
             end, text = line[len(text) :], text.removeprefix("" if number else BOM)
             self.lines.append(Line(text, end, keys.get(number), owners.get(number)))
 
-    def block(self, key: str) -> range:
-        return range(self.boxes[key].line, self.boxes[key].end)
-
-    def heading(self, key: str) -> Heading:
-        return self.headings[self.boxes[key].section]
-
-    def edited(self, removed: Collection[int], inserted: Mapping[int, Iterable[Line]]) -> Draft:
-        """Without the lines `removed`, and with those `inserted` before each line number."""
+    def with_lines(self, inserted: Mapping[int, Iterable[Line]]) -> Draft:
+        """With those `inserted` before each line number."""
         newline = next((line.end for line in self.lines if line.end), "\n")
         rows: list[tuple[Line, str]] = []
         for number in range(len(self.lines) + 1):
             rows += ((line, newline) for line in inserted.get(number, ()))
-            if number < len(self.lines) and number not in removed:
+            if number < len(self.lines):
                 rows.append((self.lines[number], self.lines[number].end or newline))
         text = "".join(line.text + end for line, end in rows)
         if self.lines and not self.lines[-1].end:

@@ -70,6 +70,15 @@ def with_member(text: str, name: str, value: str) -> str:
     return spliced(text, [(end, end, f",{space}{json.dumps(name)}{colon}{value}")])
 
 
+def without_member(text: str, name: str) -> str:
+    while member := members(text).get(name):  # JSON lets a name stand twice
+        start, end = member.name.start, skip_gap(text, member.value.end)
+        if text[end] == "}":  # the last one takes the comma before it along
+            start, end = len(text[:start].rstrip().removesuffix(",")), member.value.end
+        text = text[:start] + text[end:]
+    return text
+
+
 def spliced(text: str, splices: Iterable[Splice]) -> str:
     parts, at = [], 0
     for start, end, replacement in sorted(splices, key=lambda splice: splice[:2]):

@@ -5,13 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from math import inf
-from pathlib import Path
 from typing import Any
 
 from ralph_supervisor.errors import RalphError
-from ralph_supervisor.files import BOM
 from ralph_supervisor.plans.model import Mark, Plan, Task, all_of
-from ralph_supervisor.text import one_line, plain
+from ralph_supervisor.text import BOM, one_line, plain
 
 Story = dict[str, Any]
 
@@ -21,7 +19,7 @@ _LISTS = ("userStories", "stories", "tasks", "features")
 _PRIORITIES = {"critical": 0, "high": 1, "medium": 2, "low": 3}
 
 
-def parse(text: str, path: Path) -> Plan:
+def parse(text: str, path: str) -> Plan:
     """Each task's key is its place."""
     document = _decoded(text, path)
     stories = _stories(document, path)
@@ -62,7 +60,7 @@ def texts(value: object) -> list[str]:
     return [text for item in items if (text := _text(item) or _flattened(item))]
 
 
-def _decoded(text: str, path: Path) -> object:
+def _decoded(text: str, path: str) -> object:
     try:
         return json.loads(text.removeprefix(BOM))
     except json.JSONDecodeError as error:
@@ -75,7 +73,7 @@ def _decoded(text: str, path: Path) -> object:
         raise RalphError(f"{path}: has a value too deep or too long to read. Remove it.") from None
 
 
-def _stories(document: object, path: Path) -> list[Story]:
+def _stories(document: object, path: str) -> list[Story]:
     if isinstance(document, dict) and (name := list_name(document)):
         document = document[name]
     if not isinstance(document, list):
@@ -92,7 +90,7 @@ def _stories(document: object, path: Path) -> list[Story]:
     return document
 
 
-def _task(place: int, story: Story, places: dict[str, str], path: Path) -> Task:
+def _task(place: int, story: Story, places: dict[str, str], path: str) -> Task:
     names = (_line(story.get(field)) for field in ("title", "description", "name", "id"))
     title = next(filter(None, names), f"Story {place + 1}")
     needs = [_line(need) for field in DEPENDENCIES for need in texts(story.get(field))]

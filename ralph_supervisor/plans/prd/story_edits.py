@@ -1,18 +1,16 @@
 """Edits to prd.json that leave the rest of the file as it is."""
 
 import json
-from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import count
 
 from msgspec import Struct
 
-from ralph_supervisor.files import BOM
-from ralph_supervisor.plans.model import Draft, Mark, Plan
+from ralph_supervisor.plans.model import Addition, Draft, Mark, Plan
 from ralph_supervisor.plans.prd import json_text, stories
 from ralph_supervisor.plans.prd.json_text import Span, cut, spliced, with_member
-
-_NOT_CARRIED = ("id", "passes", "complete", "status", "blocked")
+from ralph_supervisor.text import BOM
 
 
 class _File(Struct, frozen=True):
@@ -30,37 +28,76 @@ def with_marks(plan: Plan, keys: Collection[str], mark: Mark) -> str:
     return spliced(file.text, _replacing(file, marked))
 
 
-def with_restored(plan: Plan, previous: Plan, keys: Collection[str]) -> Draft:
-    """Also brings back what the stories depend on, without which the file would be unreadable."""
-    file, source = _file(plan), _file(previous)
-    needs = {task.key: task.depends_on for task in previous.tasks}
-    missing: set[str] = set()
-    waiting = list(keys)
-    while waiting:
-        key = waiting.pop()
-        if key not in file.spans and key not in missing:
-            missing.add(key)
-            waiting += needs[key]
-    ids = _ids(plan, previous, missing)
-    added = {key: _renamed(source.story(key), ids) for key in missing}
-    return _rebuilt(file, {}, source, added)
+def additions(base: Plan, edited: Plan, with_verify: bool = False) -> Iterator[Addition]:
+    """The stories that `edited` has gained, and its new notes."""
+    before, after, last = _file(base), _file(edited), None
+    titles = {task.key: task.title for task in edited.tasks}
+    for key, span in after.spans.items():
+        text = after.story(key)
+        if key not in before.spans:
+            story = text if with_verify else json_text.without_member(text, "verify")
+            yield Addition(json_text.margin(after.text, span.start) + story, last, titles[key])
+            continue
+        last, old = key, _notes(before.story(key))
+        lines = _notes(text).removeprefix(old).strip().split("\n")
+        if gained := "\n".join(line for line in lines if line not in old):
+            yield Addition(gained, key)
 
 
-def with_edits(plan: Plan, base: Plan, edited: Plan) -> Draft:
-    file, before, after = _file(plan), _file(base), _file(edited)
-    present = {(task.key, task.title) for task in plan.tasks}
-    fresh = {
-        task.key
-        for task in edited.tasks
-        if task.key not in before.spans and (task.key, task.title) not in present
-    }
-    ids = _ids(plan, edited, fresh)
-    changed = {
-        key: _carried(file.story(key), before.story(key), _renamed(after.story(key), ids))
-        for key in after.spans.keys() & before.spans.keys() & file.spans.keys()
-        if before.story(key) != after.story(key)
-    }
-    return _rebuilt(file, changed, after, {key: _renamed(after.story(key), ids) for key in fresh})
+def missing(plan: Plan, added: Sequence[Addition]) -> Iterator[Addition]:
+    """Leaves out each story whose title is there already."""
+    titles = {task.title for task in plan.tasks}
+    for each in added:
+        if not each.title or each.title not in titles:
+            titles.add(each.title)
+            yield each
+
+
+def with_additions(plan: Plan, added: Sequence[Addition]) -> Draft:
+    file, notes = _file(plan), dict[str, str]()
+    for each in added:
+        if not each.title and (key := each.after) and key in file.spans:
+            notes[key] = _with_note(notes.get(key) or file.story(key), each.text)
+    new = [each for each in added if each.title]
+    ids, splices = _free_ids(plan, new), _replacing(file, notes)
+    following: Counter[str | None] = Counter()
+    for each in new:
+        story = each.text.lstrip()
+        text = each.text.removesuffix(story) + _renamed(story, ids)
+        anchor = each.after if each.after is None or each.after in file.spans else _last(file)
+        if anchor is None:
+            at, text = file.opener + 1, "," * bool(following[None]) + text
+        else:
+            at, text = file.spans[anchor].end, f",{text}"
+        splices.append((at, at, text))
+        following[anchor] += 1
+    if following[None] and file.spans:
+        splices.append((file.opener + 1, file.opener + 1, ","))
+    order = [each for key in (None, *file.spans) for each in (key, *[None] * following[key])][1:]
+    return Draft(spliced(file.text, splices), {at: key for at, key in enumerate(order) if key})
+
+
+def _notes(story: str) -> str:
+    return "\n".join(stories.texts(json.loads(story).get("notes")))
+
+
+def _with_note(story: str, note: str) -> str:
+    """After the notes that it has, which may be the user's."""
+    if note in _notes(story):
+        return story
+    old, new = json.loads(story).get("notes"), json.dumps(note, ensure_ascii=False)
+    if old in (None, ""):
+        return with_member(story, "notes", new)
+    value = cut(story, json_text.members(story)["notes"].value)
+    if isinstance(old, str):
+        return with_member(story, "notes", f"{value[:-1]}\\n{new[1:]}")
+    items = value[:-1] if isinstance(old, list) else f"[{value}"
+    body = items.rstrip()
+    return with_member(story, "notes", f"{body}{', ' * (old != [])}{new}{items[len(body) :]}]")
+
+
+def _last(file: _File) -> str | None:
+    return next(reversed(file.spans), None)
 
 
 def _file(plan: Plan) -> _File:
@@ -95,26 +132,14 @@ def _flags(story: stories.Story, mark: Mark) -> dict[str, object]:
     return flags if mark == Mark.OPEN else flags | {"blocked": True}
 
 
-def _carried(text: str, before: str, after: str) -> str:
-    old, new = json.loads(before), json.loads(after)
-    for name, member in json_text.members(after).items():
-        if name not in _NOT_CARRIED and old.get(name) != new[name]:
-            text = with_member(text, name, cut(after, member.value))
-    return text
-
-
-def _ids(plan: Plan, source: Plan, added: Collection[str]) -> dict[str, str]:
-    """Ids of `source` that are different in `plan`: changed, removed, or used by another story."""
-    current = {task.key: task.id for task in plan.tasks}
-    taken = {task.id for task in (*plan.tasks, *source.tasks)}
-    in_use = set(current.values())
-    ids = {}
-    for task in source.tasks:
-        if task.key not in added:
-            ids[task.id] = current.get(task.key, task.id)
-        elif task.id in in_use:
-            ids[task.id] = next(new for n in count(2) if (new := f"{task.id}-{n}") not in taken)
-    return {old: new for old, new in ids.items() if old and old != new}
+def _free_ids(plan: Plan, new: Sequence[Addition]) -> dict[str, str]:
+    """Other ids for the new stories whose own are in use."""
+    in_use = {task.id for task in plan.tasks} - {""}
+    wanted = {stories.id_of(json.loads(each.text)) for each in new}
+    return {
+        old: next(free for n in count(2) if (free := f"{old}-{n}") not in in_use | wanted)
+        for old in wanted & in_use
+    }
 
 
 def _renamed(text: str, ids: Mapping[str, str]) -> str:
@@ -134,27 +159,3 @@ def _with_value(text: str, name: str, value: object) -> str:
 
 def _replacing(file: _File, changed: Mapping[str, str]) -> list[json_text.Splice]:
     return [(file.spans[key].start, file.spans[key].end, text) for key, text in changed.items()]
-
-
-def _rebuilt(
-    file: _File, changed: Mapping[str, str], source: _File, added: Mapping[str, str]
-) -> Draft:
-    """Each added story goes after the nearest one that it follows in `source`."""
-    following: dict[str | None, list[str | None]] = defaultdict(list)
-    splices = _replacing(file, changed)
-    anchor = None
-    for key, span in source.spans.items():
-        if key in added:
-            text = json_text.margin(source.text, span.start) + added[key]
-            if anchor is None:
-                at, text = file.opener + 1, "," * bool(following[None]) + text
-            else:
-                at, text = file.spans[anchor].end, f",{text}"
-            splices.append((at, at, text))
-            following[anchor].append(None if key in file.spans else key)  # two may share an id
-        elif key in file.spans:
-            anchor = key
-    if following[None] and file.spans:
-        splices.append((file.opener + 1, file.opener + 1, ","))
-    order = following[None] + [each for key in file.spans for each in (key, *following[key])]
-    return Draft(spliced(file.text, splices), {at: key for at, key in enumerate(order) if key})

@@ -1,0 +1,1 @@
+"""The five rails: circuit breaker, rate limit, quota, session and exit gate."""

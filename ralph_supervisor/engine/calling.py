@@ -1,0 +1,223 @@
+"""A call: making the checkout ready, following the agent, and seeing what it left."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ralph_supervisor.agents import events as heard
+from ralph_supervisor.agents.call import call, replay
+from ralph_supervisor.agents.events import Request
+from ralph_supervisor.checks.detection.steps import reader
+from ralph_supervisor.checks.weakening.findings import concerns, weakenings
+from ralph_supervisor.control.protocol import Context
+from ralph_supervisor.core.effects import Call, StartReview, StartWork
+from ralph_supervisor.core.events import CallEnded, QuotaRead
+from ralph_supervisor.core.outcome import Interrupted, Outcome
+from ralph_supervisor.core.prompt import compose_review
+from ralph_supervisor.core.rails.quota import Reading
+from ralph_supervisor.core.review import SCHEMA
+from ralph_supervisor.core.work import Change, Snapshot
+from ralph_supervisor.engine import plan_copy
+from ralph_supervisor.engine.disk_room import require_room
+from ralph_supervisor.engine.reporter import Reporter
+from ralph_supervisor.engine.setup import Setup
+from ralph_supervisor.engine.workspace import Workspace
+from ralph_supervisor.git.candidates import describe, made_by_call
+from ralph_supervisor.git.checkout import Checkout
+from ralph_supervisor.git.in_place import InPlace
+from ralph_supervisor.git.trees import before
+from ralph_supervisor.plans.format import PlanFormat
+from ralph_supervisor.text import duration
+
+_MOST_DIFF = 80_000
+_PROGRESS_SECONDS = 10
+_UNDER_WAY_SECONDS = 3  # by then a bad key or an expired login has shown
+_LAST_COMMAND_SECONDS = 1  # for which the agent is taken to have outlived its last line
+
+
+@cache
+def rules_of(role: str) -> str:
+    return Path(__file__).with_name(f"{role}.md").read_text("utf-8").strip()
+
+
+class Caller:
+    def __init__(
+        self,
+        setup: Setup,
+        workspace: Workspace,
+        reporter: Reporter,
+        feed: Callable[[QuotaRead], object],
+        last_alive: float = 0.0,
+    ) -> None:
+        self._setup, self._workspace, self._reporter = setup, workspace, reporter
+        self._feed, self._last_alive = feed, last_alive
+
+    async def work(self, action: StartWork, interrupt: asyncio.Event) -> CallEnded:
+        if action.recover:
+            return await asyncio.to_thread(self._recover, action)
+        workspace, session = self._workspace, action.session
+        checkout = await self._prepare(action, interrupt)
+        handed = plan_copy.hand_out(checkout, action.record.id, action.plan_file, action.plan)
+        request = Request(
+            prompt=workspace.for_checkout(action.prompt, checkout),
+            rules=rules_of("worker"),
+            root=checkout.root,
+            env=workspace.variables(checkout),
+            resume=session.id if session else None,
+            spent_in_session=session.cost_usd if session else 0.0,
+            model=self._setup.settings.model,
+            budget_usd=action.budget,
+            allow=action.allow,
+            check_commands=tuple(
+                workspace.for_checkout(each, checkout) for each in action.commands
+            ),
+        )
+        ended = await self._call(action, request, interrupt)
+        if not (checkout.top.exists() and checkout.private.exists()):
+            return replace(ended, outcome=replace(ended.outcome, ending=Interrupted()))
+        return await asyncio.to_thread(
+            self._see_what_it_left, checkout, action, handed, ended, None
+        )
+
+    async def review(self, action: StartReview, interrupt: asyncio.Event) -> CallEnded:
+        if action.recover:
+            return CallEnded(outcome=self._replayed(action, 0.0))
+        settings, change = self._setup.settings, action.change
+        checkout = await self._prepare(action, interrupt)
+        ignored = checkout.ignored(tuple(action.heads.items()), change)
+        trees = checkout.trees
+        shown = trees.edit(
+            change.tree, before(trees.diff(change.base, change.tree), ignored.__contains__)
+        )
+        request = Request(
+            prompt=compose_review(action.task, trees.patch(change.base, shown, _MOST_DIFF)),
+            rules=rules_of("reviewer"),
+            root=checkout.root,
+            env=self._workspace.variables(checkout),
+            model=settings.review_model or settings.model,
+            budget_usd=action.budget,
+            schema=SCHEMA,
+        )
+        return await self._call(action, request, interrupt)
+
+    async def _prepare(self, action: Call, interrupt: asyncio.Event) -> Checkout:
+        snapshot = Snapshot(action.heads, action.change.tree)
+        checkout = await self._workspace.checkout(action.agent, snapshot, interrupt)
+        await asyncio.to_thread(checkout.hold, snapshot, True)
+        checkout.root.mkdir(parents=True, exist_ok=True)
+        return checkout
+
+    async def _call(self, action: Call, request: Request, interrupt: asyncio.Event) -> CallEnded:
+        setup, began = self._setup, time.monotonic()
+        if setup.settings.parallel == 1:
+            self._reporter.log.begin_live_log()
+        companion = asyncio.create_task(self._meanwhile(action.agent, began))
+        try:
+            outcome = await call(
+                setup.agent,
+                request,
+                timeout=setup.settings.timeout_minutes * 60,
+                stop=interrupt,
+                stream=Path(action.record.stream),
+                mask=setup.loaded.mask,
+                on_event=partial(self._hear, action.agent),
+            )
+        finally:
+            companion.cancel()
+            if setup.sandbox:
+                setup.sandbox.tidy(request.root)
+        require_room(request.root, setup.project.git_dir)
+        return CallEnded(outcome=outcome, seconds=time.monotonic() - began)
+
+    def _recover(self, action: StartWork) -> CallEnded:
+        ended = CallEnded(
+            outcome=self._replayed(action, action.session.cost_usd if action.session else 0.0)
+        )
+        checkout, until = self._workspace.as_left(action.agent), self._last_alive
+        if not (handed := plan_copy.handed_out(checkout, action.record.id)):
+            # Whatever it claimed, the files went with the checkout.
+            return replace(ended, outcome=replace(ended.outcome, ending=Interrupted()))
+        with suppress(OSError):  # the guardian may have died too
+            if (last_line := Path(action.record.stream).stat().st_mtime) > until:
+                until = last_line + _LAST_COMMAND_SECONDS
+        if self._setup.sandbox:
+            self._setup.sandbox.tidy(checkout.root)
+        return self._see_what_it_left(checkout, action, handed, ended, until)
+
+    def _replayed(self, action: Call, spent: float) -> Outcome:
+        request = Request(
+            prompt="", rules="", root=self._setup.project.root, spent_in_session=spent
+        )
+        return replay(self._setup.agent, request, Path(action.record.stream))
+
+    def _see_what_it_left(
+        self,
+        checkout: Checkout,
+        action: StartWork,
+        handed: plan_copy.Handed,
+        ended: CallEnded,
+        until: float | None,
+    ) -> CallEnded:
+        base, mask = action.change.base, self._setup.loaded.mask
+        made = made_by_call(checkout, action.heads, action.change, until)
+        tree, text, moved_to = plan_copy.take_back(checkout, handed, base, made.tree)
+        if isinstance(checkout, InPlace):
+            syntax = PlanFormat(handed.path, self._setup.settings.optional_sections)
+            plan_copy.put_back(checkout, handed, syntax, until)
+        if until is None:
+            checkout.settle(tree)
+        change = Change(base, tree)
+        candidate = describe(checkout, action.heads, change)
+        weakened = _weakened(checkout, change, action.commands) if candidate.digest else ()
+        return replace(
+            ended,
+            candidate=replace(candidate, weakened=weakened),
+            conflict=made.conflict,
+            messages=tuple(map(mask, made.messages)),
+            plan=(handed.text, text)
+            if text is not None and (text != handed.text or moved_to)
+            else None,
+            moved_to=moved_to,
+            remarks=made.remarks,
+        )
+
+    async def _meanwhile(self, agent: int, began: float) -> None:
+        await asyncio.sleep(_UNDER_WAY_SECONDS)
+        self._reporter.ready()
+        while self._setup.settings.verbose:
+            await asyncio.sleep(_PROGRESS_SECONDS - (time.monotonic() - began) % _PROGRESS_SECONDS)
+            elapsed = duration(time.monotonic() - began)
+            self._reporter.log.log("info", "call.progress", f"Still working, {elapsed} in.", agent)
+
+    def _hear(self, agent: int, event: heard.Event) -> None:
+        log = self._reporter.log
+        match event:
+            case heard.Said() | heard.UsedTool():
+                self._reporter.ready()
+                log.live(agent, event)
+            case heard.ContextSize(tokens):
+                log.publish(Context(agent, tokens))
+            case Reading():
+                self._feed(QuotaRead(event))
+            case heard.Retrying():
+                log.log("info", "call.retrying", f"The CLI is retrying: {event.reason}", agent)
+            case heard.Unreadable(why) if self._setup.settings.verbose:
+                log.log("info", "call.unreadable", f"Passed over a line of output: {why}", agent)
+
+
+def _weakened(checkout: Checkout, change: Change, commands: tuple[str, ...]) -> tuple[str, ...]:
+    trees, kinds = checkout.trees, checkout.trees.kinds
+    diff = trees.diff(change.base, change.tree)
+    chosen = {
+        path: sides for path, sides in diff.items() if concerns(path) and not kinds.is_note(path)
+    }
+    blobs = trees.blobs(side for sides in chosen.values() for side in sides)
+    files = (
+        (kinds.name(path), blobs.get(old), blobs.get(new)) for path, (old, new) in chosen.items()
+    )
+    return tuple(weakenings(files, commands, reader(checkout.root)))

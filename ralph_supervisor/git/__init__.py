@@ -1,0 +1,1 @@
+"""The agent's checkout, commits, and delivery to the user's repository."""

@@ -1,1 +1,0 @@
-"""The loop, and one task's life within it."""

@@ -1,1 +1,0 @@
-"""Desktop notices and Apprise, kept where they cannot hold up the run."""

@@ -1,1 +1,0 @@
-"""All that comes before the first call: refusals, recovery and the opening lines."""

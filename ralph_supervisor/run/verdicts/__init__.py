@@ -1,1 +1,0 @@
-"""Carrying out a verdict: reviewing, landing, accepting, sending back and parking."""

@@ -1,1 +1,0 @@
-"""The project's git tree: snapshots, commits, checkpoints and setting work aside."""

@@ -1,1 +1,0 @@
-"""The worktrees of --parallel and --worktree, and merging their work."""
