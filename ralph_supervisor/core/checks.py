@@ -32,10 +32,19 @@ _INCIDENTAL = (
 Status = Literal["passed", "failed", "timed_out", "cannot_start", "absent"]
 
 
-class Check(Struct, frozen=True):
+class Check(Struct, frozen=True, omit_defaults=True):
     kind: Literal["tests", "typecheck", "lint", "verify"]
-    command: str
+    command: str  # for a shell in the project's folder
     detected: bool = False
+    folder: str = ""  # of its package, such as "web/"
+    beyond_reach: tuple[str, ...] = ()  # other packages' folders, whose changes cannot affect it
+
+
+class Selection(Struct, frozen=True):
+    """Some of a check's tests: all those in `files`, and `tests` besides."""
+
+    files: tuple[str, ...] = ()
+    tests: tuple[str, ...] = ()
 
 
 class CheckResult(Struct, frozen=True, omit_defaults=True):
@@ -47,6 +56,12 @@ class CheckResult(Struct, frozen=True, omit_defaults=True):
     seconds: float = 0.0
     bodies: tuple[tuple[str, str], ...] = ()  # failing tests, each with a digest of its body
     empty: bool = False  # absent for want of anything to check, not of a program
+    tests: int = 0  # how many ran, if the runner's report says
+    # From that report. These are not stored.
+    passed: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()  # or expected to fail
+    unresolved: tuple[str, ...] = ()  # the failures that only miss a name, attribute or parameter
+    narrowed: bool = False  # the runner left out what a `Selection` did not ask for
 
     @property
     def present(self) -> bool:
