@@ -20,23 +20,25 @@ def main(dry_run: bool) -> None:
 
     One that is in use, or has unfinished work, stays. The next run makes a new one.
     """
-    freed = 0
-    for each in storage.stored():
+    checkouts, freed = list(storage.stored()), 0
+    for each in checkouts:
         if why := _reason_to_keep(each):
-            click.echo(plain(f"{size(each.bytes):>10}  kept, as {why}: {each.project}"))
-            click.echo(plain(f"{'':12}({each.folder})"))
+            _row(each.bytes, f"kept, as {why}: {each.project}\n{'':12}({each.folder})")
             continue
         if not dry_run:
             remove(each.folder)
         freed += each.bytes
-        click.echo(
-            plain(f"{size(each.bytes):>10}  {'can go' if dry_run else 'removed'}: {each.project}")
-        )
-    click.echo(f"{size(freed):>10}  {'can be freed' if dry_run else 'freed'} in all")
+        _row(each.bytes, f"{'can go' if dry_run else 'removed'}: {each.project}")
+    if checkouts:
+        _row(freed, f"{'can be freed' if dry_run else 'freed'} in all")
+    else:
+        click.echo("There are no checkouts.")
     if any((copies := storage.state_folder() / "copies").glob("*")):
-        click.echo(
-            plain(f"Copies of files that Ralph changed stay in {copies} until you delete them.")
-        )
+        click.echo(plain(f"Copies of your uncommitted files stay until you delete them: {copies}"))
+
+
+def _row(room: int, text: str) -> None:
+    click.echo(plain(f"{size(room):>10}  {text}"))
 
 
 def _reason_to_keep(stored: storage.Stored) -> str:

@@ -22,5 +22,5 @@ def reset(project: Project, circuit: bool) -> None:
             store.save_memory(memory)
             store.commit()
             ViewFiles(project).refresh(store)
-    closed = "The circuit breaker is closed. " if circuit else ""
-    click.echo(f"{closed}The next call starts a fresh session.")
+    also = "The circuit breaker is reset. " if circuit else ""
+    click.echo(f"{also}The next call starts a fresh session.")

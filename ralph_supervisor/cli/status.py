@@ -10,8 +10,9 @@ from ralph_supervisor.project import Project, locate
 from ralph_supervisor.store.database import has_store, open_store
 from ralph_supervisor.text import counted, one_line
 from ralph_supervisor.views import fields, status
+from ralph_supervisor.views.account import breaker_word, status_word
 from ralph_supervisor.views.outside import observe, observe_idle, store_if_run
-from ralph_supervisor.views.overview import results_of, tag
+from ralph_supervisor.views.overview import results_of
 from ralph_supervisor.views.wording import clock, dollars, sentence
 
 _COLOURS = {
@@ -53,7 +54,9 @@ def show_circuit(project: Project) -> None:
     if has_store(project.state_dir):
         with open_store(project.state_dir) as store:
             breaker = store.memory().breaker
-    click.echo(f"Circuit breaker: {tag(breaker)}\n{_explained(breaker, datetime.now(UTC))}")
+    click.echo(
+        f"Circuit breaker: {breaker_word(breaker)}\n{_explained(breaker, datetime.now(UTC))}"
+    )
 
 
 def _coloured(lines: list[str], state: str) -> str:
@@ -83,7 +86,7 @@ def _latest_runs() -> list[fields.Fields]:
 
 
 def _table_row(run: fields.Fields) -> str:
-    state = click.style(f"{run.status:<10}", _COLOURS.get(run.status, "yellow"))
+    state = click.style(f"{status_word(run.status):<10}", _COLOURS.get(run.status, "yellow"))
     tasks = f"{run.tasks.done}/{run.tasks.total}"
     started = clock(datetime.fromisoformat(run.started or run.timestamp), datetime.now(UTC))
     return f"{state} {tasks:>9} {dollars(run.cost_usd):>9}  {started:<16}  {run.project}"
@@ -95,6 +98,6 @@ def _explained(breaker: Breaker, now: datetime) -> str:
         return f"{idle} in a row without progress, {breaker.repeats} with the same error."
     reason = f"Reason: {sentence(breaker.reason)}"
     if isinstance(breaker, HalfOpen):
-        return f"{reason}\nProgress within {counted(breaker.tries_left, 'more call')} closes it."
+        return f"{reason}\nProgress within {counted(breaker.tries_left, 'more call')} resets it."
     when = f"after {clock(breaker.retry_at, now)}" if breaker.retry_at > now else "now"
-    return f"{reason}\nA run may try again {when}; `ralph --reset-circuit` closes it at once."
+    return f"{reason}\nA run may try again {when}; `ralph --reset-circuit` resets it at once."

@@ -73,7 +73,7 @@ class Banner(Widget):
 
 
 def _title(status: str, tone: str, name: str, whereabouts: str) -> Content:
-    pill = toned(f" {status.upper()} ", tone, "strong").stylize("reverse")
+    pill = toned(f" {account.status_word(status).upper()} ", tone, "strong").stylize("reverse")
     return Content(" ").join([pill, line(name, "strong"), line(whereabouts, "quiet")])
 
 

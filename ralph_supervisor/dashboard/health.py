@@ -11,7 +11,6 @@ from ralph_supervisor.dashboard.panel import Panel, labelled
 from ralph_supervisor.text import counted
 from ralph_supervisor.views import account
 from ralph_supervisor.views.board import RunBoard
-from ralph_supervisor.views.overview import tag
 from ralph_supervisor.views.wording import clock, dollars
 
 
@@ -52,6 +51,8 @@ def _checks(run: Run) -> Content:
 def _breaker(breaker: Breaker) -> Content:
     if not isinstance(breaker, Closed):
         tone = "warn" if isinstance(breaker, HalfOpen) else "bad"
-        return Content.assemble(toned(tag(breaker), tone, "strong"), " ", line(breaker.reason))
+        return Content.assemble(
+            toned(account.breaker_word(breaker), tone, "strong"), " ", line(breaker.reason)
+        )
     idle = f" {counted(breaker.idle, 'call')} without progress" if breaker.idle else ""
-    return toned(tag(breaker), "good") + toned(idle, "warn")
+    return toned(account.breaker_word(breaker), "good") + toned(idle, "warn")

@@ -10,7 +10,8 @@ from ralph_supervisor.views.board import Board, IdleBoard
 from ralph_supervisor.views.status import LABEL_WIDTH, body, idle_body
 
 _HEIGHT = 60  # it scrolls, so it can tell more than one screen holds
-_LABELS = {"Notice": "warn", "Parked": "bad", "Refused": "warn", "Flagged": "warn", "Next": "busy"}
+_LABELS = dict.fromkeys(("Deliver", "Notice", "Refused", "Flagged"), "warn")
+_LABELS |= {"Parked": "bad", "Next": "busy"}
 
 
 class Summary(Prose):

@@ -10,21 +10,22 @@ from msgspec.structs import asdict
 from ralph_supervisor.core.checks import CheckResult
 from ralph_supervisor.core.ending import End, Reason
 from ralph_supervisor.core.outcome import EVERY_COMMAND, Refusal
+from ralph_supervisor.core.rails.breaker import Breaker
 from ralph_supervisor.core.records import Caveat, Parked, Paused, Run, TaskRecord, Waiting
 from ralph_supervisor.plans.model import Summary
 from ralph_supervisor.text import counted, duration, listed, one_line
-from ralph_supervisor.views.overview import Overview, Results
+from ralph_supervisor.views.overview import Overview, Results, tag
 from ralph_supervisor.views.wording import clock, dollars, sentence
 
 _PAYERS = {"subscription": "nominal: a subscription pays", "api_key": "on an API key"}
 _CHECK_WORDS = {"absent": "not there yet", "timed_out": "timed out", "cannot_start": "cannot start"}
 _CAVEATS: dict[Caveat, str] = {
-    "ignored": "Ignored by git, so a task's edit is not in your folder",
+    "ignored": "Ignored by git, so a task's edit is not delivered",
     "kept_out": "Made by a task, and kept out of git as secret or large",
     "whole": "Committed together with your own edits",
     "untracked": "Changed by a task, and still not in git",
-    "dependencies": "Install the dependencies again, for",
-    "uncommitted": "The checks ran with your uncommitted",
+    "dependencies": "Changed, so install your dependencies again",
+    "uncommitted": "Not committed, but there when the checks ran",
 }
 
 
@@ -61,10 +62,18 @@ def answer(overview: Overview) -> str:
 
 def _ended(end: End) -> str:
     if end.status == "completed":
-        signed = ", and the agent has signed off" if end.reason is Reason.PROJECT_COMPLETE else ""
-        return f"Finished: no required task is left{signed}."
-    word = end.status.capitalize()
-    return sentence(end.message if end.message.startswith(word) else f"{word}: {end.message}")
+        agrees = ", and the agent agrees" if end.reason is Reason.PROJECT_COMPLETE else ""
+        return f"Finished: no required task is left{agrees}."
+    return sentence(end.message if end.message.startswith("Stopped") else f"Stopped: {end.message}")
+
+
+def status_word(status: str) -> str:
+    """For people. The JSON keeps the words that scripts know."""
+    return {"completed": "finished", "halted": "stopped"}.get(status, status)
+
+
+def breaker_word(breaker: Breaker) -> str:
+    return {"CLOSED": "OK", "HALF_OPEN": "testing", "OPEN": "tripped"}[tag(breaker)]
 
 
 def worker(run: Run) -> str:
@@ -149,20 +158,14 @@ def caveats(run: Run, most: int) -> Iterator[Need]:
         if paths := run.caveats.get(kind):
             yield Need("Files", f"{words}: {listed(paths, most)}")
     if run.copies:
-        yield Need(
-            "Files", "Ralph kept copies of uncommitted files that it changed", "in", run.copies
-        )
+        yield Need("Files", "Ralph changed uncommitted files", "copies are in", run.copies)
 
 
 def _undelivered(run: Run) -> Iterator[Need]:
-    if held := run.undelivered:
-        why = f": {held.obstacle}" if held.obstacle else ""
-        yield Need(
-            "Held",
-            f"{counted(held.tasks, 'accepted task')} not delivered{why}",
-            "saved on",
-            held.branch,
-        )
+    if waiting := run.undelivered:
+        why = f": {waiting.obstacle}" if waiting.obstacle else ""
+        text = f"{counted(waiting.tasks, 'accepted task')} not in your folder yet{why}"
+        yield Need("Deliver", text, "saved on", waiting.branch)
 
 
 def _notice(notice: str) -> Need:

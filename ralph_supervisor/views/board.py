@@ -12,7 +12,14 @@ from ralph_supervisor.plans.model import Mark, Plan, Task
 from ralph_supervisor.project import Project
 from ralph_supervisor.store.database import Store
 from ralph_supervisor.store.lock import is_live
-from ralph_supervisor.views.outside import edited_plan, observe, observe_idle, store_if_run
+from ralph_supervisor.views.outside import (
+    edited_plan,
+    masked,
+    observe,
+    observe_idle,
+    run_plan,
+    store_if_run,
+)
 from ralph_supervisor.views.overview import Idle, Overview, Results, results_of
 
 _COSTS_SHOWN = 120
@@ -56,8 +63,8 @@ def read_board(project: Project, now: datetime) -> Board:
             return IdleBoard(idle, list(_entries(idle.plan, {})))
         overview = observe(project, store, now)
         run = overview.run
-        plan = edited_plan(project, store, run) if overview.plan_changed else store.plan()
-        entries = list(_entries(plan, _states(store, overview)))
+        plan = _plan(project, store, overview)
+        entries = list(_entries(plan and masked(project, plan), _states(store, overview)))
         results = results_of(store, run.id)
         costs = [call.cost_usd for call in store.calls(run.id, _COSTS_SHOWN) if call.loop]
     return RunBoard(overview, results, entries, costs, _work_left(overview, results, entries))
@@ -70,6 +77,11 @@ def signs_of_change(project: Project, board: Board) -> object:
     )
     paths = (project.root / plan_file, project.state_dir / "store.db")
     return is_live(project), [path.stat().st_mtime_ns for path in paths if path.exists()]
+
+
+def _plan(project: Project, store: Store, overview: Overview) -> Plan | None:
+    edited = edited_plan(project, store, overview.run) if overview.plan_changed else None
+    return edited or run_plan(store, overview.run)
 
 
 def _states(store: Store, overview: Overview) -> dict[str, str]:

@@ -5,7 +5,7 @@ from datetime import datetime
 import msgspec
 
 from ralph_supervisor.core.ending import End, Reason
-from ralph_supervisor.core.records import Waiting
+from ralph_supervisor.core.records import Caveats, Undelivered, Waiting
 from ralph_supervisor.plans.model import Summary
 from ralph_supervisor.text import plain
 from ralph_supervisor.views.overview import Idle, Overview, tag
@@ -44,6 +44,9 @@ class Fields(msgspec.Struct, frozen=True, kw_only=True):
     tasks: Summary
     plan_file: str
     plan_changed: bool = False
+    undelivered: Undelivered | None = None
+    caveats: Caveats = {}
+    copies: str | None = None
     calls_made_this_hour: int = 0
     max_calls_per_hour: int
     tokens_used_this_hour: int = 0
@@ -76,6 +79,9 @@ def fields_of(overview: Overview) -> Fields:
         tasks=run.tasks,
         plan_file=run.plan_file,
         plan_changed=overview.plan_changed,
+        undelivered=run.undelivered,
+        caveats={kind: paths for kind, paths in run.caveats.items() if paths},
+        copies=run.copies or None,
         calls_made_this_hour=usage.calls,
         max_calls_per_hour=run.caps.calls_per_hour,
         tokens_used_this_hour=usage.tokens,

@@ -8,7 +8,7 @@ from ralph_supervisor.core.ending import End, Reason
 from ralph_supervisor.core.records import Paused, Run, Waiting
 from ralph_supervisor.settings.options import as_arguments
 from ralph_supervisor.text import plain
-from ralph_supervisor.views.overview import Idle, Overview
+from ralph_supervisor.views.overview import Idle, Overview, awaits_merge
 
 
 class Step(NamedTuple):
@@ -53,12 +53,14 @@ def _after_end(overview: Overview, end: End) -> tuple[str, list[str]]:
     refused = any(refusal.rule for refusal in run.refusals)
     mend = "add what is needed to .ralphrc" if refused else "see to the above"
     match end.reason:
+        case Reason.PROJECT_COMPLETE | Reason.PLAN_COMPLETE | Reason.UNDELIVERED if (
+            overview.plan_changed and run.tasks.open_required
+        ):
+            return "work on what is open now", _same_again(run)
         case Reason.PROJECT_COMPLETE | Reason.PLAN_COMPLETE:
-            if overview.plan_changed and run.tasks.open_required:
-                return "work on what is open now", _same_again(run)
             if run.undelivered:
                 return "read `ralph report`, then take the work in", ["ralph", "deliver"]
-            if run.worktree and run.branch and not run.caveats:  # a run in store format 1
+            if run.branch and awaits_merge(run):
                 return "read `ralph report`, then take the work in", ["git", "merge", run.branch]
             return "read what each task changed", ["ralph", "report"]
         case Reason.CIRCUIT_OPEN:
@@ -66,7 +68,7 @@ def _after_end(overview: Overview, end: End) -> tuple[str, list[str]]:
         case Reason.TASKS_PARKED | Reason.CHECKS_FAILING:
             return f"{mend}, then run again", _same_again(run)
         case Reason.UNDELIVERED if run.undelivered:
-            return "clear the way, then take the work in", ["ralph", "deliver"]
+            return "put that right, then take the work in", ["ralph", "deliver"]
         case Reason.UNDELIVERED:
             return "make those edits, then have the result checked", _same_again(run)
         case Reason.MAX_COST:

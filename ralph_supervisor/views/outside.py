@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 
+import msgspec
 from msgspec.structs import replace
 
 from ralph_supervisor.core.ending import End
@@ -12,12 +13,12 @@ from ralph_supervisor.core.rails.permit import Caps
 from ralph_supervisor.core.records import Run
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.files import read_text
-from ralph_supervisor.plans.model import Mark, Plan, Summary
+from ralph_supervisor.plans.model import Mark, Plan, Summary, Task
 from ralph_supervisor.project import Project, find_layout
 from ralph_supervisor.store.database import Store, has_store, open_store
 from ralph_supervisor.store.lock import is_live
 from ralph_supervisor.views.files import write_status
-from ralph_supervisor.views.overview import Idle, Overview, overview_of
+from ralph_supervisor.views.overview import Idle, Overview, awaits_merge, overview_of
 
 
 @contextmanager
@@ -36,10 +37,54 @@ def observe(project: Project, store: Store, now: datetime) -> Overview:
     overview = replace(overview_of(project, store, run, now), crashed=crashed)
     if crashed:
         write_status(project, overview)  # a dead run cannot say so itself
-    plan = None if overview.live or run.undelivered else edited_plan(project, store, run)
+    if overview.live or awaits_merge(run):
+        return overview
+    if not run.undelivered:
+        plan = edited_plan(project, store, run)
+    elif _is_dropped(project, store):
+        dropped = f"{run.undelivered.branch} was deleted, so its work will not be delivered."
+        run = replace(run, undelivered=None, notices=[*run.notices, dropped])
+        plan = edited_plan(project, store, run) or store.plan()
+    else:
+        return overview
     if plan is None:
         return overview
-    return replace(overview, run=replace(run, tasks=_summary(plan)), plan_changed=True)
+    run = replace(run, tasks=_summary(masked(project, plan)))
+    return replace(overview, run=run, plan_changed=True)
+
+
+def run_plan(store: Store, run: Run) -> Plan | None:
+    """The user's plan as the latest run knows it, with the marks of its undelivered work."""
+    if not ((plan := store.plan()) and run.undelivered):
+        return plan
+    from ralph_supervisor.plans.format import PlanFormat
+
+    optional = tuple({task.heading for task in plan.tasks if not task.required})
+    return PlanFormat(run.plan_file, optional).with_edits(plan, store.work().backlog.edits)
+
+
+def masked(project: Project, plan: Plan) -> Plan:
+    """Its tasks, fit to show. The store keeps the user's words as they are, secrets included."""
+    from ralph_supervisor.masking import Mask
+    from ralph_supervisor.settings.load import load
+
+    mask = Mask(os.environ)
+    with suppress(RalphError):
+        mask = load(project.root, {}, os.environ, only_to_show=True).mask
+    text = msgspec.json.encode(plan.tasks).decode()
+    if (hidden := mask(text)) == text:
+        return plan
+    pairs = zip(plan.tasks, msgspec.json.decode(hidden, type=list[Task]), strict=True)
+    return replace(
+        plan, tasks=tuple(replace(t, key=old.key, parent=old.parent) for old, t in pairs)
+    )
+
+
+def _is_dropped(project: Project, store: Store) -> bool:
+    from ralph_supervisor.git.branches import is_discarded
+    from ralph_supervisor.git.repository import Repository
+
+    return is_discarded(Repository(project.root), store.work().backlog)
 
 
 def observe_idle(project: Project, now: datetime) -> Idle:
@@ -54,7 +99,7 @@ def observe_idle(project: Project, now: datetime) -> Idle:
         path = find_layout(project, settings).plan
         idle.plan_file = os.path.relpath(path, project.root)
         if path.exists():
-            idle.plan = PlanFile(path, settings.optional_sections).read()
+            idle.plan = masked(project, PlanFile(path, settings.optional_sections).read())
             idle.tasks = _summary(idle.plan)
             refuse_template(idle.plan, path)
     except RalphError as error:

@@ -83,6 +83,11 @@ def tag(state: Struct) -> str:
     return str(state.__struct_config__.tag)
 
 
+def awaits_merge(run: Run) -> bool:
+    """Release 1.0.0 left a --worktree run's work, and its plan, on a branch to merge by hand."""
+    return run.worktree and (run.branch or "").startswith("ralph/night-")
+
+
 def overview_of(project: Project, store: Store, run: Run, now: datetime) -> Overview:
     calls, tokens, first = store.last_hour(now)
     next_reset = now if first is None else datetime.fromtimestamp(first, UTC) + HOUR

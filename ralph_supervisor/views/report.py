@@ -16,7 +16,7 @@ from ralph_supervisor.store.database import Store
 from ralph_supervisor.views import account
 from ralph_supervisor.views.document import Block, Fact, Facts, Heading, Paragraph, Verbatim
 from ralph_supervisor.views.fields import fields_of
-from ralph_supervisor.views.outside import observe
+from ralph_supervisor.views.outside import masked, observe, run_plan
 from ralph_supervisor.views.overview import Overview, Results, results_of
 from ralph_supervisor.views.task_record import record_blocks, record_fields
 from ralph_supervisor.views.wording import clock
@@ -40,10 +40,12 @@ def report_on(project: Project, store: Store, run_id: int | None, now: datetime)
     if run is None:
         raise RalphError(f"There is no run {run_id} here. Name one from 1 to {latest.run.id}.")
     is_latest = run.id == latest.run.id
+    if is_latest:
+        run = replace(latest.run, tasks=run.tasks)
     crashed = not isinstance(run.phase, End) and (latest.crashed or not is_latest)
     overview = replace(latest, run=run, crashed=crashed, plan_changed=False)
-    plan = store.plan() if is_latest else None
-    tasks = plan.tasks if plan else ()
+    plan = run_plan(store, run) if is_latest else None
+    tasks = masked(project, plan).tasks if plan else ()
     still_open = list(filter(is_owed, tasks))
     results = results_of(store, run.id)
     return Report(overview, results, store.tasks(run.id), store.calls(run.id), still_open)

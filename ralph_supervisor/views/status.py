@@ -34,7 +34,7 @@ def headline(project: Project, store: Store) -> tuple[str, str]:
         *(f"{need.kind}: {need.text}" for need in _by_turns(needs)[:3]),
         f"{account.cost(run)}.",
     ]
-    title = one_line(f"Ralph, {project.root.name}: {overview.status}")
+    title = one_line(f"Ralph, {project.root.name}: {account.status_word(overview.status)}")
     return title, "\n".join(one_line(line, 300) for line in lines)
 
 

@@ -1,12 +1,13 @@
 from datetime import timedelta
 
-from ralph_supervisor.workspace.tree import Workspace
+from msgspec.structs import replace
 
 from ralph_supervisor.control.protocol import Activity, Context
 from ralph_supervisor.core.checks import CheckResult
 from ralph_supervisor.core.rails.breaker import HalfOpen
-from ralph_supervisor.core.records import Parked, Problem, Span, Waiting
+from ralph_supervisor.core.records import Parked, Problem, Waiting
 from ralph_supervisor.dashboard.feed import KEPT, Feed
+from ralph_supervisor.git.command import git
 from ralph_supervisor.store.lock import holding
 from tests.dashboard.stage import CHATTER, on_screen, played, running, until, watching
 from tests.views.nights import (
@@ -39,7 +40,7 @@ async def test_the_smallest_screen_shows_the_whole_run_at_a_glance(repo):
             "31%, resets 3d 3h",
             "$5.57 ▅▃▂▄▆█▅▄▃▄",
             "pytest -q passed",
-            "CLOSED",
+            "Breaker OK",
             "06:38 Parked",
             "q Detach",
         ):
@@ -56,7 +57,7 @@ async def test_news_from_the_run_reaches_the_screen(repo):
         night.save()
         run.changed()
         await until(pilot, "Waiting until 09:07 (1h 37m from now): the quota is spent.")
-        await until(pilot, "HALF_OPEN no progress")
+        await until(pilot, "testing no progress")
         await until(pilot, "pytest -q failed (1 test)")
 
 
@@ -83,7 +84,7 @@ async def test_a_run_that_ends_gives_way_to_its_summary_and_keeps_its_activity(r
         async with running(night, CHATTER):
             await until(pilot, "Bash pytest -q")
             night.end("tasks_parked", "All that is left is parked")
-        await until(pilot, "Halted: All that is left is parked.")
+        await until(pilot, "Stopped: All that is left is parked.")
         await until(pilot, "ralph/parked/sync-recipes")
         await pilot.press("v")
         await until(pilot, "Bash pytest -q")
@@ -164,12 +165,13 @@ async def test_the_activity_keeps_the_latest_and_stays_put_while_one_reads_back(
 @played
 async def test_choosing_a_task_shows_its_record_check_output_and_diff(repo):
     night = Night(repo)
-    workspace = Workspace(night.project, repo, [night.plan_path])
-    before = workspace.snapshot()
     (repo / "parse.py").write_text(f"print('菜谱')\n# {HOSTILE}\n")
-    night.accept("Parse recipes", spans=[Span(before, workspace.snapshot())])
+    git(repo, "add", "parse.py")
+    git(repo, "commit", "-qm", "Parse")
+    night.accept("Parse recipes", commits=[git(repo, "log", "--format=%h %s")])
     (log := repo / "check.log").write_text("collecting\n" * 9000 + "64 passed in 3.10s\n")
-    night.records[night.task("Parse").key].checks = (CheckResult(TESTS, "passed", log=str(log)),)
+    key, checks = night.task("Parse").key, (CheckResult(TESTS, "passed", log=str(log)),)
+    night.records[key] = replace(night.records[key], checks=checks)
     async with watching(night.end("stopped").project, (100, 44)) as pilot:
         await pilot.press("home", "enter")
         for fact in ("done, checked", "64 passed in 3.10s", "+print('菜谱')", f"+# {AS_TEXT}"):

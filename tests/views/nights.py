@@ -19,9 +19,9 @@ from ralph_supervisor.core.records import (
     FileStat,
     Memory,
     Parked,
+    ParkedWork,
     Problem,
     Run,
-    SetAside,
     TaskRecord,
     TimeSpent,
 )
@@ -29,6 +29,7 @@ from ralph_supervisor.plans.file import PlanFile
 from ralph_supervisor.plans.queries import summarize
 from ralph_supervisor.project import locate
 from ralph_supervisor.store.database import open_store
+from ralph_supervisor.views.outside import store_if_run
 
 NOW = datetime(2026, 3, 10, 7, 30, tzinfo=UTC)
 HOSTILE = "[bold red]a[/] \x1b[2J\x1b]0;title\x07<b>*c*</b> [@click=app.quit]d[/] `e` [/nope]"
@@ -85,6 +86,11 @@ def ralph(module, *arguments, cwd):
     return subprocess.run(command, cwd=cwd, capture_output=True, text=True)
 
 
+def _last_run(project):
+    with store_if_run(project) as store:
+        return store.run().id if store else 0
+
+
 class Night:
     def __init__(self, root, text=KITCHEN, plan_file=PLAN):
         self.root, self.plan_path = root, root / plan_file
@@ -93,6 +99,7 @@ class Night:
         self.project = locate(root)
         self.plan = PlanFile(self.plan_path, ("Optional",)).read()
         self.run = Run(
+            id=_last_run(self.project) + 1,
             started=ago(190),
             updated=ago(4),
             agent="claude",
@@ -116,6 +123,7 @@ class Night:
             self.run.cost_usd += cost
             started = ago(max(190 - 16 * self.run.loop_count, 5))
             facts = {"loop": self.run.loop_count, "cost_usd": cost, "tokens": 900, "seconds": 400}
+            facts |= {"id": self.run.id * 10_000 + self.run.loop_count, "run": self.run.id}
             self.calls.append(CallRecord(started=started, task=task.key, title=task.name, **facts))
         effort = {"attempts": len(costs), "cost_usd": sum(costs), "seconds": 400 * len(costs)}
         self.records[task.key] = TaskRecord(
@@ -136,12 +144,12 @@ class Night:
     def save(self):
         with open_store(self.project.state_dir) as store:
             store.save_run(self.run)
-            store.save_plan(self.plan)
+            store.save_unmasked("plan", self.plan)
             store.save_memory(self.memory)
             for record in self.records.values():
                 store.save_task(self.run.id, record)
             for call in self.calls:
-                store.save_call(self.run.id, call)
+                store.save_call(call)
             store.commit()
         return self
 
@@ -159,8 +167,8 @@ def usual_night(root):
     night.accept("Convert between", costs=(0.35, 0.21))
     night.accept("Scale a recipe", costs=(0.44,), flags=["It removed test_halving from the tests."])
     night.accept("中文", "reviewed", costs=(0.83,))
-    aside = SetAside("ralph/parked/sync-recipes", ("kitchen/sync.py",))
-    parked = Parked("test_offline_edits_merge still fails after 3 attempts", aside)
+    saved = ParkedWork("ralph/parked/sync-recipes", ("kitchen/sync.py",))
+    parked = Parked("test_offline_edits_merge still fails after 3 attempts", saved)
     night.record("Sync recipes", parked, (1.1, 0.7, 0.5), checks=(FAILED,), feedback=FAILED.excerpt)
     night.accept("Merge ingredients", costs=(0.3, 0.52))
     night.assign("Group the list", attempt=2)

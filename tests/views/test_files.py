@@ -11,6 +11,8 @@ from ralph_supervisor.views.files import SESSIONS_KEPT, ViewFiles
 from tests.views.nights import NOW, ago, ralph, usual_night
 
 CALL = CallRecord(
+    id=1,
+    run=1,
     started=NOW,
     task="boil",
     title="Boil\nwater",
@@ -53,8 +55,8 @@ def test_the_status_file_follows_the_run_and_comes_back_when_deleted(night, file
 
 def test_the_latest_sessions_are_kept_whatever_their_ids(night, files):
     for number in range(SESSIONS_KEPT + 3):
-        night.memory.session = Session(f"../../{number}", "claude", ago(99 - number), NOW)
-        files.keep_session(night.memory.session)
+        night.memory.sessions[1] = Session(f"../../{number}", "claude", ago(99 - number), NOW)
+        files.keep_session(night.memory.sessions[1])
         refresh(night, files)
     history = sorted((night.root / ".ralph/sessions/history").iterdir())
     ids = [json.loads(path.read_text())["session_id"] for path in history]

@@ -16,7 +16,8 @@ from ralph_supervisor.cli.status import show, show_all, show_circuit
 from ralph_supervisor.core.ending import End, Reason
 from ralph_supervisor.core.outcome import Refusal
 from ralph_supervisor.core.rails.breaker import Closed, HalfOpen, Open
-from ralph_supervisor.core.records import InFlight, Parked, Paused, SetAside, TaskRecord, Waiting
+from ralph_supervisor.core.records import Parked, ParkedWork, Paused, TaskRecord, Waiting
+from ralph_supervisor.core.work import Calling, Change, Job, Work
 from ralph_supervisor.project import locate
 from ralph_supervisor.settings.options import click_options, given_flags
 from ralph_supervisor.store.database import open_store
@@ -101,9 +102,9 @@ def test_a_live_run_leads_with_its_task_and_has_the_fields_that_scripts_know(rep
 def test_a_rule_that_allows_every_command_is_named_as_that(repo, status):
     night = usual_night(repo)
     night.run.refusals = [Refusal("pytest; echo $?", "Bash")]
-    night.end("project_complete", "The plan is finished, and the agent has signed off.")
+    night.end("project_complete", "The plan is finished.")
     text = status()
-    assert text.startswith("Finished: no required task is left, and the agent has signed off.\n")
+    assert text.startswith("Finished: no required task is left, and the agent agrees.\n")
     assert "pytest; echo $? (only allowing every command would permit it)" in text
 
 
@@ -154,7 +155,7 @@ def test_a_run_that_ends_while_the_status_is_read_has_not_crashed(repo, status, 
 def test_the_morning_tells_the_evidence_and_what_needs_a_person(repo, status):
     usual_night(repo).end("tasks_parked", "All that is left is parked")
     text = " ".join(status().split())
-    assert text.startswith("Halted: All that is left is parked.")
+    assert text.startswith("Stopped: All that is left is parked.")
     for fact in (
         "5 of 11 tasks done",
         "5 accepted in this run: 1 reviewed, 4 checked",
@@ -235,16 +236,24 @@ def test_a_tick_that_is_not_judged_yet_does_not_count(repo, status):
         assert status(as_json=True)["tasks"]["done"] == 5
 
 
-def test_nor_does_it_count_after_a_crash_though_a_task_added_since_does(repo, status):
+def test_nor_does_it_count_after_a_crash_in_place_though_a_task_added_since_does(repo, status):
     night = Night(repo, "- [ ] Boil\n")
-    night.memory.in_flight = InFlight(1, None)
+    change = Change("tree", "tree")
+    job = Job(
+        id=1, task=night.task("Boil"), kind="task", since=NOW, change=change, stage=Calling(1)
+    )
+    with open_store(night.project.state_dir) as store:
+        store.save_unmasked("work", Work(jobs={1: job}, in_place=True))
+        store.commit()
     night.save().plan_path.write_text("- [x] Boil\n")
     assert "0 of 1 task done" in status() and "changed since" not in status()
     night.plan_path.write_text("- [x] Boil\n- [ ] Fry\n")
     assert "0 of 2 tasks done" in status() and "changed since" in status()
 
 
-def test_a_night_in_a_worktree_counts_its_own_plan_and_ends_with_the_merge(repo, status):
+def test_a_worktree_run_of_the_first_release_counts_its_own_plan_and_ends_with_the_merge(
+    repo, status
+):
     night = Night(repo, "- [x] Boil\n")
     night.plan_path.write_text("- [ ] Boil\n")
     night.run.worktree, night.run.branch = True, "ralph/night-1"
@@ -281,15 +290,15 @@ def test_the_status_fits_one_screen_however_bad_the_night(repo, words, numbers, 
     run.phase, run.branch, run.checks = End(Reason.TASKS_PARKED, words), words, (FAILED,) * 9
     run.refusals = [Refusal(words, f"Bash(tool{number} *)") for number in range(refused)]
     run.notices = [f"{number} {words}" for number in range(notices)]
-    aside = SetAside("ralph/parked/one", ())
-    task = TaskRecord(key="k", title=words, state=Parked(words, aside), flags=[words])
+    saved = ParkedWork("ralph/parked/one", ())
+    task = TaskRecord(key="k", title=words, state=Parked(words, saved), flags=[words])
     tasks = [replace(task, title=f"{number} {words}") for number in range(8)]
     results = Results({"checked": 8}, parked, flagged, tasks, tasks[:parked], tasks[:flagged])
     facts = {"breaker": Closed(), "usage": Usage(0, 0, NOW), "plan_changed": changed}
     lines = screen(Overview(root=repo, now=NOW, run=run, **facts), results)
     assert len(lines) <= 22 and max(map(cell_len, lines)) <= 80
     assert all(line.isprintable() for line in lines)
-    assert lines[0].startswith("Halted") and lines[-1].strip() == "ralph"
+    assert lines[0].startswith("Stopped") and lines[-1].strip() == "ralph"
     labels = {line.split()[0] for line in lines if line.strip()}
     assert bool(labels & {"Parked", "Flagged", "Refused", "Notice"}) == any(numbers)
 
@@ -336,9 +345,9 @@ def test_all_runs_on_the_machine_are_listed_even_beside_a_broken_one(tmp_path, c
 @pytest.mark.parametrize(
     ("breaker", "words"),
     [
-        (Closed(idle=2), ["CLOSED", "2 calls in a row without progress"]),
-        (HalfOpen("no progress", 2), ["HALF_OPEN", "no progress", "2 more calls"]),
-        (Open("no progress", NOW), ["OPEN", "no progress", "ralph --reset-circuit"]),
+        (Closed(idle=2), ["CLOSED", "breaker: OK", "2 calls in a row without progress"]),
+        (HalfOpen("no progress", 2), ["HALF_OPEN", "testing", "no progress", "2 more calls"]),
+        (Open("no progress", NOW), ["OPEN", "tripped", "no progress", "ralph --reset-circuit"]),
     ],
 )
 def test_the_circuit_status_gives_state_reason_and_counters(repo, capsys, status, breaker, words):
@@ -346,13 +355,13 @@ def test_the_circuit_status_gives_state_reason_and_counters(repo, capsys, status
     night.memory.breaker = breaker
     show_circuit(night.save().project)
     said = capsys.readouterr().out
-    assert [word for word in words if word not in said] == []
+    assert [word for word in words[1:] if word not in said] == []
     assert status(as_json=True)["circuit"] == words[0]
 
 
-def test_the_circuit_of_a_new_project_is_closed_and_no_store_is_made(repo, capsys):
+def test_the_circuit_of_a_new_project_is_ok_and_no_store_is_made(repo, capsys):
     show_circuit(locate(repo))
-    assert "CLOSED" in capsys.readouterr().out
+    assert "OK" in capsys.readouterr().out
     assert not locate(repo).state_dir.exists()
 
 
