@@ -24,10 +24,13 @@ from ralph_supervisor.engine.setup import (
 )
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.git.command import git
+from ralph_supervisor.git.commits import commit_tree
+from ralph_supervisor.git.kinds import Kinds
+from ralph_supervisor.git.trees import Trees
 from ralph_supervisor.masking import Mask
 from ralph_supervisor.plans.queries import assignable, summarize
 from ralph_supervisor.processes.guardian import guarded
-from ralph_supervisor.project import Project, find_layout, locate
+from ralph_supervisor.project import Layout, Project, find_layout, locate
 from ralph_supervisor.sandbox import runtime as sandbox
 from ralph_supervisor.settings.load import load
 from ralph_supervisor.settings.table import Settings
@@ -51,6 +54,7 @@ class Doctor:
     def findings(self) -> Iterator[tuple[str, Finding]]:
         steps = {
             "git": self._git,
+            "signing": self._signing,
             "settings": self._read_settings,
             "plan": self._plan,
             "agent": self._agent,
@@ -69,6 +73,16 @@ class Doctor:
         root = self._project.root
         open_repository(self._project).refuse_half_done()
         yield "ok", f"{root}, with {git(root, 'version')}"
+
+    def _signing(self) -> Iterator[Finding]:
+        if "git" in self._failed or not (repository := open_repository(self._project)).signs:
+            return
+        root = self._project.root
+        kinds = Kinds(repository.top, root, Layout(root / "plan", None, None))
+        with TemporaryDirectory(prefix="ralph-") as folder:
+            trees = Trees({"": repository}, Path(folder, "objects"), kinds)
+            commit_tree(trees, "", trees.empty, "", "Can git sign this?", sign=True)
+        yield "ok", "git can sign commits with nobody there"
 
     def _read_settings(self) -> Iterator[Finding]:
         try:
@@ -110,7 +124,7 @@ class Doctor:
             with open_store(self._project.state_dir) as store:
                 breaker, now = store.memory().breaker, datetime.now(UTC)
             if isinstance(breaker, Open) and breaker.retry_at > now:
-                yield "note", f"It left the circuit breaker open. {way_out_of(breaker, now)}"
+                yield "note", f"It left the circuit breaker tripped. {way_out_of(breaker, now)}"
 
     def _confine(self) -> Iterator[Finding]:
         if self._settings.sandbox and not self._failed & {"git", "last run"}:

@@ -101,3 +101,15 @@ def test_notification_urls_are_checked_but_neither_used_nor_shown(project, monke
         bad = doctor()
     assert (failures(good), failures(bad), receiver.notices) == ([], ["notices"], [])
     assert SECRET not in f"{good}{bad}"
+
+
+@pytest.mark.parametrize(("passphrase", "grade"), [("", "ok"), ("open sesame", "FAIL")])
+def test_signing_is_tried_with_nobody_there(project, home, needs, passphrase, grade):
+    key = home / "key"
+    subprocess.run([needs("ssh-keygen"), "-qt", "ed25519", "-N", passphrase, "-f", key], check=True)
+    assert "signing" not in doctor()
+    for setting in (("gpg.format", "ssh"), ("user.signingKey", key), ("commit.gpgSign", "true")):
+        subprocess.run(["git", "config", *setting], check=True)
+    before = set(project.rglob("*"))
+    assert doctor()["signing"].startswith(grade)
+    assert set(project.rglob("*")) == before
