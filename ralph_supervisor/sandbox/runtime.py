@@ -7,6 +7,7 @@ import subprocess
 import sys
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -82,6 +83,8 @@ class Sandbox:
         """The command and environment that run `argv` in the sandbox. `commits` opens `.git`."""
         self._project.state_dir.mkdir(parents=True, exist_ok=True)  # so that it can be hidden
         policy = policy_for(self._settings, self._project, root)
+        with suppress(OSError):  # srt mounts over this, and cannot make it in a read-only .git
+            (policy.git_dir / "hooks").mkdir(exist_ok=True)
         scratch = Path(self._scratch.name).resolve()
         rules = {
             "filesystem": policy.filesystem(commits, scratch=[scratch]),
