@@ -25,7 +25,7 @@ That was the scripted agent, and its scratch project is gone. For real work, run
 
 @click.command(cls=Command)
 def main() -> None:
-    """Watch a short night with a scripted agent. Needs no account, and leaves nothing behind."""
+    """Watch a short run with a scripted agent. Needs no account, and leaves nothing behind."""
     from ralph_supervisor.demo.stage import scratch_project
 
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):

@@ -27,7 +27,7 @@ SUBCOMMANDS = {
     "deliver": "Bring accepted work from a ralph/ branch to yours.",
     "clean": "Remove the agent's checkouts, and say how much room that frees.",
     "skills": "Install the /prd and /ralph skills.",
-    "demo": "Watch a scripted night. Needs no account.",
+    "demo": "Watch a scripted run. Needs no account.",
 }
 _PROGRAMS = "ralph-setup, ralph-enable, ralph-import, ralph-migrate, ralph-monitor, ralph-stats"
 _STATUS_WORDS = {"-s", "--status", "--json", "--all"}

@@ -1,1 +1,1 @@
-"""A night in half a minute: a scripted agent, and everything else real."""
+"""A run in half a minute: a scripted agent, and everything else real."""

@@ -4,14 +4,12 @@ It does the first task well, lies about the second, and meets a spent quota on t
 """
 
 import json
-import shlex
-import subprocess
 import sys
 import time
 import uuid
 from pathlib import Path
 
-from ralph_supervisor.demo.recipes import OVEN, PLAN, RECIPES, YEAST, Recipe
+from ralph_supervisor.demo.recipes import OVEN, RECIPES, YEAST, Recipe
 
 BEAT_SECONDS = 0.45  # so that a person can follow
 QUOTA_SECONDS = 3
@@ -38,13 +36,13 @@ def answer(prompt: str) -> int:
     report_quota("allowed", used=0.05 if recipe == YEAST else 0.7, resets_in=3600)
     if recipe != OVEN:
         implement(recipe, "I will write the function and its test.")
-        sign_off("Done and tested.", all_done=recipe == RECIPES[-1])
+        claim("Done and tested.", all_done=recipe == RECIPES[-1])
     elif f"test_{OVEN.name}" in prompt:  # Ralph has sent the failing test back
         implement(recipe, "The test does fail: I forgot to scale by 5/9.")
-        sign_off("Corrected.", all_done=False)
+        claim("Corrected.", all_done=False)
     else:
         implement(recipe, "This one is easy.", formula="amount - 32")
-        sign_off("All tests pass, and the whole project is finished!", all_done=True)
+        claim("All tests pass, and the whole project is finished!", all_done=True)
     return 0
 
 
@@ -60,18 +58,13 @@ def implement(recipe: Recipe, intention: str, formula: str = "") -> None:
     for name, content in recipe.files(formula).items():
         use("Write", file_path=name)
         Path(name).write_text(content)
-    use("Edit", file_path=PLAN)
-    plan = Path(PLAN)
-    plan.write_text(plan.read_text().replace(f"[ ] {recipe.title}", f"[x] {recipe.title}"))
-    command = f"git add -A && git commit -qm {shlex.quote(recipe.title)}"
-    use("Bash", command=command)
-    subprocess.run(command, shell=True, check=True)
 
 
-def sign_off(words: str, all_done: bool) -> None:
+def claim(words: str, all_done: bool) -> None:
     message = (
         f"{words}\n\n---RALPH_STATUS---\nSTATUS: {'COMPLETE' if all_done else 'IN_PROGRESS'}\n"
-        f"TESTS_STATUS: PASSING\nEXIT_SIGNAL: {json.dumps(all_done)}\n---END_RALPH_STATUS---"
+        "TASK_DONE: true\nTESTS_STATUS: PASSING\n"
+        f"EXIT_SIGNAL: {json.dumps(all_done)}\n---END_RALPH_STATUS---"
     )
     speak(type="text", text=words)
     emit("result", subtype="success", is_error=False, result=message)

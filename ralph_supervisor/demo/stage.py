@@ -1,13 +1,14 @@
 """The demo's scratch project, and a run in it that knows nothing of the user's own set-up."""
 
 import os
+import re
 import site
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 from typing import IO
 
 from ralph_supervisor.demo.recipes import DOZENS, PLAN, RECIPES
@@ -20,8 +21,10 @@ _GIT_CONFIG = "[user]\nname = Scripted agent\nemail = demo@example.invalid\n"
 
 @contextmanager
 def scratch_project() -> Iterator[Project]:
-    """Its parent folder is the run's home, which takes the quota state and the list of runs."""
-    with TemporaryDirectory(prefix="ralph-demo-") as home:
+    """Its parent folder is the run's home, which takes the checkout and all other state."""
+    # From a home with a space in its path, the checkout would go to a folder that outlasts it.
+    parent = "/tmp" if re.search(r"\s", os.path.realpath(gettempdir())) else None
+    with TemporaryDirectory(prefix="ralph-demo-", dir=parent) as home:
         root = Path(home, "scripted-demo")
         write_text(Path(home, ".gitconfig"), _GIT_CONFIG)
         for name, content in _files().items():

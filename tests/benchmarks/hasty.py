@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 
 from ralph_supervisor.engine.lifetime import Options, run_project
-
 from ralph_supervisor.project import locate
 from tests.lab.clock import HastyClock
 

@@ -20,9 +20,9 @@ from tests.loop.rig import PLAN, shell
 
 MB = 1_000_000
 # Each kind of task, with its weight and the calls that it takes.
-MIX = {"honest": (60, 1), "untidy": (8, 1), "leaver": (3, 1), "staller": (0.5, 1)}
+MIX = {"honest": (60, 1), "committer": (8, 1), "leaver": (3, 1), "staller": (0.5, 1)}
 MIX |= dict.fromkeys(["liar", "slow", "bare", "dropper", "weakener", "crasher"], (3, 2))
-MIX |= {"quota": (1, 2), "outage": (2, 2), "wiper": (0.2, 2), "boaster": (1, 1)}
+MIX |= {"quota": (1, 2), "outage": (2, 2), "wiper": (0.2, 1), "boaster": (1, 1)}
 IMPOSSIBLE = {"hopeless": (2, 3), "blocked": (2, 1), "idle": (1, 3)}
 
 

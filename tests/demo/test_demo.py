@@ -23,7 +23,7 @@ def scratch(tmp_path, monkeypatch):
     """Where the demo makes its project, on a machine that has git and no `claude`."""
     for name in ("bin", "tmp"):
         (tmp_path / name).mkdir()
-    for program in ("git", "sh"):
+    for program in ("git", "sh", "cp", "xargs"):
         (tmp_path / "bin" / program).symlink_to(shutil.which(program))
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))

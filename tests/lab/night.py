@@ -35,7 +35,7 @@ class Call:
 
     number: int  # from 1
     prompt: str
-    root: Path
+    root: Path  # in the checkout
     session: str
     resumed: bool
     started: float  # on the monotonic clock
@@ -45,20 +45,19 @@ class Call:
     ended: float | None = None
 
     def do(self, formula=None):
-        """Write, tick and commit the task."""
+        """Write the task's code and test. `report` claims it."""
         if self.task is None:
             return bash("git status --short")
-        return bash(self.task.write(formula), self.task.tick(), COMMIT)
+        return bash(self.task.write(formula))
 
     def report(self, words="", *, task_done=True, all_done=None, blocked=False):
         if all_done is None:
-            all_done = task_done and not unticked(self.root)
+            all_done = task_done and set(unticked(self.root)) <= {self.task}
         words = words or ("All tasks are complete." if all_done else "Worked on the task.")
         status = "BLOCKED" if blocked else "COMPLETE" if all_done else "IN_PROGRESS"
         return text(
             f"{words}\n\n---RALPH_STATUS---\nSTATUS: {status}\n"
-            f"TASKS_COMPLETED_THIS_LOOP: {int(task_done)}\nFILES_MODIFIED: {2 * task_done}\n"
-            "TESTS_STATUS: PASSING\nWORK_TYPE: IMPLEMENTATION\n"
+            f"TASK_DONE: {str(task_done).lower()}\nTESTS_STATUS: PASSING\n"
             f"EXIT_SIGNAL: {str(all_done).lower()}\nRECOMMENDATION: Go on.\n---END_RALPH_STATUS---"
         )
 
@@ -104,6 +103,10 @@ class Night:
     def works(self, task):
         code = f"from pantry.{task.name} import *; assert {task.name}(50) == {task.answer}"
         return self.shell(f"python3 -B -c '{code}'").returncode == 0
+
+    def has_written(self, task):
+        """In the checkout, where it is before it is delivered."""
+        return any((call.root / f"pantry/{task.name}.py").exists() for call in self.calls)
 
     def green(self):
         return self.shell(CHECK).returncode == 0

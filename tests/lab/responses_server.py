@@ -135,11 +135,16 @@ class ResponsesServer(LoopbackServer):
             env_key = "SCRIPTED_API_KEY"
             request_max_retries = 0
             stream_max_retries = {retries}
+            [sandbox_workspace_write]
+            exclude_slash_tmp = true
             [analytics]
             enabled = false
             [features]
             plugins = false
             """
         )
+        # Codex makes no sandbox helper in a home that is inside its temporary folder.
+        (home / "tmp").mkdir(exist_ok=True)
         # Whatever else Codex might ask of the internet ends here too.
-        return {"SCRIPTED_API_KEY": KEY, "HTTPS_PROXY": self.url, "NO_PROXY": "127.0.0.1"}
+        proxy = {"HTTPS_PROXY": self.url, "NO_PROXY": "127.0.0.1"}
+        return {"SCRIPTED_API_KEY": KEY, "TMPDIR": str(home / "tmp"), **proxy}

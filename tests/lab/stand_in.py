@@ -14,6 +14,7 @@ from pathlib import Path
 
 PLAN = ".ralph/fix_plan.md"
 COST = 0.01
+CLAIMED = []
 
 
 def emit(kind, **fields):
@@ -34,11 +35,9 @@ def sh(command):
     subprocess.run(command, shell=True, stdout=subprocess.DEVNULL)
 
 
-def do(title, content="fine\n", commit=True):
+def do(title, content="fine\n"):
     write(f"src/{title.replace(' ', '_')}", content)
-    tick(title)
-    if commit:
-        sh(f"git add src {PLAN} && git commit -qm '{title}'")
+    CLAIMED.append(title)
 
 
 def tick(title):
@@ -46,8 +45,10 @@ def tick(title):
 
 
 def finish(status="IN_PROGRESS", signal=None, words="Worked."):
-    signal = Path(PLAN).exists() and "[ ]" not in read(PLAN) if signal is None else signal
-    text = f"{words}\n---RALPH_STATUS---\nSTATUS: {status}\nEXIT_SIGNAL: {signal}\n"
+    if signal is None:
+        signal = Path(PLAN).exists() and {*re.findall(r"\[ \] (.*)", read(PLAN))} <= {*CLAIMED}
+    block = f"STATUS: {status}\nTASK_DONE: {bool(CLAIMED)}\nEXIT_SIGNAL: {signal}\n"
+    text = f"{words}\n---RALPH_STATUS---\n{block}"
     spent = {"stand-in": {"costUSD": COST}}
     emit(
         "result",
@@ -76,8 +77,11 @@ def act(title, kind, first):
         case "liar" if first:
             do(title, "BROKEN\n")
             return finish("COMPLETE", signal=True)
-        case "untidy":
-            do(title, commit=False)
+        case "committer":
+            do(title)
+            tick(title)
+            CLAIMED.clear()
+            sh(f"git add src {PLAN} && git commit -qm '{title}'")
         case "blocked":
             return finish("BLOCKED")
         case "idle":
@@ -105,6 +109,7 @@ def act(title, kind, first):
             do(title)
         case "staller" if first:
             do(title)
+            tick(title)
             time.sleep(4006)
         case "crasher" if first:
             print("{ not JSON", flush=True)

@@ -7,14 +7,14 @@ import pytest
 
 from tests.lab.pantry import CHECK, THREE
 
-SLOW_START = f"touch ../checking; until test -e ../go; do sleep 0.1; done; {CHECK}"
+SLOW_START = f"touch ~/checking; until test -e ~/go; do sleep 0.1; done; {CHECK}"
 
 
 def start_slowly(night):
-    """A `ralph --detach` whose run stays in its first check until `../go` exists."""
+    """A `ralph --detach` whose run stays in its first check until `~/go` exists."""
     night.prepare()
     caller = night.start("--detach", "--check", SLOW_START)
-    night.until((night.root / "../checking").exists, "never began its first check")
+    night.until((night.home / "checking").exists, "never began its first check")
     return caller
 
 
@@ -33,7 +33,7 @@ def test_the_run_survives_a_terminal_that_closes_before_it_is_ready(night):
     caller = start_slowly(night)
     os.killpg(caller.pid, signal.SIGHUP)
     caller.wait()
-    (night.root / "../go").touch()
+    (night.home / "go").touch()
     night.until_status("completed")
     assert all(map(night.works, THREE))
 

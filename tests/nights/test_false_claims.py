@@ -24,7 +24,7 @@ def test_broken_work_that_is_called_done_goes_back_with_the_failing_test(night):
     night.expect_finished(night.play(at_most=7))
 
 
-def test_work_that_never_passes_is_set_aside_and_the_rest_is_delivered_green(night):
+def test_work_that_never_passes_is_parked_and_the_rest_is_delivered_green(night):
     night.prepare()
     night.agent = never_right
     night.expect_gave_up(night.play(at_most=10), *STUCK)
@@ -33,7 +33,7 @@ def test_work_that_never_passes_is_set_aside_and_the_rest_is_delivered_green(nig
     assert night.shell("git log --all -S'a wrong guess' --oneline").stdout
 
 
-def test_what_the_user_had_not_committed_is_in_place_after_a_task_is_set_aside(night):
+def test_what_the_user_had_not_committed_is_in_place_after_a_task_is_parked(night):
     def agent(call):
         if call.task == CUPS:
             yield bash(CUPS.write(), CUPS.tick(), "git add pantry tests", "git commit -qm cups")

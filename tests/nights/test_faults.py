@@ -8,11 +8,12 @@ from tests.lab.pantry import COMMIT, PLAN
 def test_a_call_that_hangs_is_ended_at_the_timeout_and_its_work_is_kept(night):
     def agent(call):
         yield call.do()
+        yield bash(call.task.tick())
         yield text("Now I will", stall=True) if call.number == 1 else call.report()
 
     night.prepare()
     night.agent = agent
-    night.expect_finished(night.play("--timeout", "0.25"))
+    night.expect_finished(night.play("--timeout", "0.25", at_most=3))
 
 
 def test_servers_that_the_agent_forgets_neither_hold_up_the_run_nor_outlive_it(night):

@@ -55,7 +55,7 @@ def test_an_agent_that_holds_back_the_signal_gets_to_finish_what_it_has_in_hand(
     assert (night.root / "USAGE.md").exists()
 
 
-def test_an_agent_that_never_signs_off_does_not_keep_a_finished_run_alive(night):
+def test_an_agent_that_never_gives_the_signal_does_not_keep_a_finished_run_alive(night):
     def agent(call):
         yield call.do()
         yield call.report(all_done=False)
@@ -108,4 +108,5 @@ def test_with_no_toolchain_yet_the_agent_may_run_its_code_and_later_checks_count
     night.shell(f"git rm -q tests/test_dozens.py && {COMMIT}")
     night.agent = agent
     night.expect_finished(night.play(at_most=7))
-    assert (night.root / ".venv").exists()
+    assert (night.calls[0].root / ".venv").exists()
+    assert not (night.root / ".venv").exists()

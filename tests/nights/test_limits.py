@@ -9,7 +9,7 @@ import pytest
 
 from tests.lab.model_server import error, quota
 from tests.lab.night import bash
-from tests.lab.pantry import FIVE, OVEN
+from tests.lab.pantry import CUPS, FIVE, OVEN
 
 
 class Spell:
@@ -19,7 +19,7 @@ class Spell:
         self.night, self.seconds, self.end = night, seconds, None
 
     def left(self):
-        if self.end is None and (self.night.root / "pantry/cups.py").exists():
+        if self.end is None and self.night.has_written(CUPS):
             self.end = time.monotonic() + self.seconds
         return max(0, self.end - time.monotonic()) if self.end else 0
 

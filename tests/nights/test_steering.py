@@ -7,7 +7,7 @@ import pytest
 from tests.lab.night import bash, honest
 from tests.lab.pantry import CHECK, CUPS, HALVE, OVEN
 
-HOLD = "touch ../holding; until test -e ../go; do sleep 0.1; done"
+HOLD = "touch ~/holding; until test -e ~/go; do sleep 0.1; done"
 
 
 def in_a_shell(script):
@@ -24,7 +24,7 @@ def run(night):
     night.prepare()
     night.agent = agent
     started = night.start()
-    night.until((night.root / "../holding").exists, "never began its first call")
+    night.until((night.home / "holding").exists, "never began its first call")
     return started
 
 
@@ -34,7 +34,7 @@ def order(night, *words):
 
 
 def release(night):
-    (night.root / "../go").touch()
+    (night.home / "go").touch()
 
 
 def test_pause_lets_the_call_finish_and_starts_no_other_until_resume(night, run):
@@ -88,20 +88,20 @@ def test_say_reaches_the_next_prompt_and_with_keep_every_later_one(night, run):
 def test_allow_retries_the_task_that_was_parked_for_want_of_the_rule(night):
     def agent(call):
         if call.task == CUPS:
-            yield bash("perl -e 'open F, q(>), q(../weighed)'")
-            if not (night.root / "../weighed").exists():
+            yield bash("perl -e 'open F, q(>), qq($ENV{HOME}/weighed)'")
+            if not (night.home / "weighed").exists():
                 yield call.report("I may not run perl.", task_done=False, blocked=True)
                 return
         else:
             yield in_a_shell(HOLD)
-        yield in_a_shell(f"{call.task.write()} && {call.task.tick()}")
+        yield in_a_shell(call.task.write())
         yield call.report()
 
     settings = f'CHECK_COMMAND="{CHECK}"\nALLOWED_TOOLS="Bash(sh *)"\n'
     night.prepare([CUPS, OVEN], files={".ralphrc": settings})
     night.agent = agent
     run = night.start()
-    night.until((night.root / "../holding").exists, "never went on to the second task")
+    night.until((night.home / "holding").exists, "never went on to the second task")
     order(night, "allow", "Bash(perl *)")
     release(night)
     night.expect_finished(night.wait(run))

@@ -7,9 +7,9 @@ import sys
 
 import psutil
 import pytest
-from ralph_supervisor.engine import notifier as notify
 from structlog.testing import capture_logs
 
+from ralph_supervisor.engine import notifier as notify
 from ralph_supervisor.engine.notifier import Notifier, desktop_command
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.settings.table import Settings
