@@ -115,12 +115,17 @@ install() {
     if $demo; then "$bin_dir/ralph" demo; fi
 }
 
-# One path a line. The state folder may also hold worktrees, which belong to their projects.
+# One path a line. The checkouts are left to `ralph clean`, which knows which hold work.
 installed_paths() {
     for name in $(commands); do if is_ours "$name"; then echo "$bin_dir/$name"; fi; done
     for path in "$env_dir" "$state_dir/projects" "$state_dir/quota"; do
         if exists "$path"; then echo "$path"; fi
     done
+}
+
+clean() {
+    "$env_dir/bin/python" -I -m ralph_supervisor clean "$@" ||
+        echo "Ralph could not see to its checkouts, so they stay. Look in ~/.local/state/ralph." >&2
 }
 
 uninstall() {
@@ -129,9 +134,12 @@ print(platformdirs.user_state_path("ralph"))' 2>/dev/null) || state_dir=$env_dir
     paths=$(installed_paths)
     if [ -z "$paths" ]; then echo "Ralph is not installed." && return; fi
     printf 'This removes:\n%s\n' "$(printf '%s\n' "$paths" | sed 's/^/  /')"
+    echo "and the agent's checkouts, apart from those in use or with unfinished work:"
+    clean --dry-run
     if ! $yes && ! agrees "Go on?"; then echo "Nothing was removed." && return; fi
+    clean >/dev/null
     printf '%s\n' "$paths" | while IFS= read -r path; do rm -rf "$path"; done
-    rmdir "$state_dir" 2>/dev/null || :
+    rmdir "$state_dir/checkouts" "$state_dir/copies" "$state_dir" 2>/dev/null || :
     for name in $(commands); do
         if exists "$bin_dir/$name$kept" && ! exists "$bin_dir/$name"; then
             mv "$bin_dir/$name$kept" "$bin_dir/$name"

@@ -1,5 +1,6 @@
 import os
 import pty
+import re
 import shutil
 import subprocess
 import sys
@@ -20,9 +21,12 @@ def user(tmp_path):
 
 
 @pytest.fixture
-def script(source, user, with_pip):
+def script(source, user, with_pip, tmp_path):
+    # With a space in its path, the checkouts would be in a folder that other homes share.
+    state = {"XDG_STATE_HOME": str(tmp_path / "state")}
+
     def run(name, *arguments, answer="", terminal=None, **variables):
-        environment = with_pip | {"HOME": str(user)} | variables
+        environment = with_pip | {"HOME": str(user)} | state | variables
         options = {"cwd": user, "capture_output": True, "text": True}
         options |= {"stdin": terminal} if terminal else {"input": answer}
         return subprocess.run([source / name, *arguments], env=environment, **options)
@@ -35,7 +39,7 @@ def files_in(user):
     return sorted(str(path.relative_to(user)) for path in found)
 
 
-def test_install_with_the_demo_then_again_then_uninstall(script, source, user):
+def test_install_with_the_demo_then_again_then_uninstall(script, source, user, tmp_path):
     bin_dir, environment = user / ".local/bin", user / ".local/share/ralph-supervisor"
     commands = tomllib.loads((source / "pyproject.toml").read_text())["project"]["scripts"]
     (bin_dir / "ralph").write_text(THEIRS)
@@ -43,6 +47,7 @@ def test_install_with_the_demo_then_again_then_uninstall(script, source, user):
     first = script("install.sh", "--force", "--demo")
     assert first.returncode == 0, first.stdout + first.stderr
     assert "scripted agent" in first.stdout
+    assert not (tmp_path / "state").exists()
     assert f"{bin_dir} is not on PATH" in first.stdout
     assert f"{bin_dir}/ralph.before-supervisor" in first.stdout
     for command in commands:
@@ -59,11 +64,21 @@ def test_install_with_the_demo_then_again_then_uninstall(script, source, user):
     assert script("install.sh").returncode == 1
     assert b"99.0" in subprocess.check_output([bin_dir / "ralph", "--version"], cwd=user)
 
+    idle, unfinished = (tmp_path / "state/ralph/checkouts" / name for name in ("a", "b"))
+    for checkout in (idle, unfinished):
+        checkout.mkdir(parents=True)
+        (checkout / "project").write_text(str(tmp_path / "gone"))
+        (checkout / "code").write_bytes(os.urandom(2_000_000))
+    (unfinished / "holds-work").touch()
+
     declined = script("uninstall.sh", answer="n\n")
+    assert re.search(r"2\.\d MB  can be freed", declined.stdout) and idle.exists()
+    assert str(unfinished) in declined.stdout
     assert (declined.returncode, environment.exists()) == (0, True)
     assert all(str(bin_dir / command) in declined.stdout for command in commands)
 
     assert script("uninstall.sh", "-y").returncode == 0
+    assert (idle.exists(), (unfinished / "code").exists()) == (False, True)
     assert files_in(user) == [".local/bin/ralph"]
     assert (bin_dir / "ralph").read_text() == THEIRS
 
