@@ -44,9 +44,18 @@ def write_text(path: Path, text: str) -> None:
         draft.unlink(missing_ok=True)
 
 
+def make_folder(path: Path) -> None:
+    """With those above it, but a project that was moved or deleted is not made again."""
+    for folder in (path, *path.parents):
+        if folder.name == ".ralph":
+            folder.mkdir(exist_ok=True)
+            break
+    path.mkdir(parents=True, exist_ok=True)
+
+
 def append_text(path: Path, text: str) -> int:
     """Returns the file's new size. Makes the folder if it is gone, and refuses a link."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(path.parent)
     flags = os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW
     with os.fdopen(os.open(path, flags, 0o666), "a+b") as file:
         file.seek(max(file.tell() - 1, 0))

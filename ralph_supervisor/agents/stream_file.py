@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from ralph_supervisor.files import make_folder
+
 HEAD_BYTES = 20_000_000
 TAIL_BYTES = 1_000_000
 
@@ -40,7 +42,7 @@ class StreamFile:
             self._file.close()
 
     def _create(self) -> BinaryIO:
-        self._path.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(self._path.parent)
         return self._path.open("w+b")
 
     def _append(self, data: bytes) -> None:

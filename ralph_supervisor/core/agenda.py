@@ -96,7 +96,8 @@ def go_on(state: State) -> Effects | None:
         agent = state.free_agent(0)
         return _assign(state, *wanted, agent) if wanted and agent else None
     if state.busy:
-        return _alarm(state, hold) if isinstance(hold, Wait) else None
+        is_awaited = wanted or any(isinstance(j.stage, Ready | Reviewing) for j in state.jobs)
+        return _alarm(state, hold) if is_awaited and isinstance(hold, Wait) else None
     brief = isinstance(hold, Wait) and hold.until - state.now <= _WORTH_WAITING
     if wanted and wanted[1] == "closing" and not brief:
         return _end(state, _FINISHED)
@@ -119,7 +120,7 @@ def _wanted(state: State) -> Wanted | End | None:
 def _finishing(state: State) -> Wanted | End:
     run, checks_pass = state.run, state.baseline.passing
     if exit_gate.opens(run.claim, 0, checks_pass):
-        return End(Reason.PROJECT_COMPLETE, "The plan is finished, and the agent has signed off.")
+        return End(Reason.PROJECT_COMPLETE, "The plan is finished, and the agent agrees.")
     only_checks_left = run.claim.exit_signal and checks_pass is False
     if (run.from_prompt or not run.tasks.total) and not only_checks_left:
         return _extra(state, "prompt") or _stuck(state)
@@ -144,7 +145,7 @@ def _stuck(state: State) -> End:
     )
     untried = assignable(state.plan, state.parked)
     if not isinstance(tripped, breaker.Closed) and (untried or not only_blocked):
-        return End(Reason.CIRCUIT_OPEN, f"The circuit breaker is open: {tripped.reason}.")
+        return End(Reason.CIRCUIT_OPEN, f"The circuit breaker has tripped: {tripped.reason}.")
     left = counted(state.run.tasks.open_required or 1, "task")
     return End(Reason.TASKS_PARKED, f"All that is left ({left}) is parked or blocked.")
 

@@ -32,7 +32,7 @@ _INCIDENTAL = (
 Status = Literal["passed", "failed", "timed_out", "cannot_start", "absent"]
 
 
-class Check(Struct, frozen=True, omit_defaults=True):
+class Check(Struct, frozen=True):
     kind: Literal["tests", "typecheck", "lint", "verify"]
     command: str  # for a shell in the project's folder
     detected: bool = False

@@ -165,7 +165,7 @@ def _follow(state: State, moved: events.Moved) -> None:
     work, backlog = state.work, state.work.backlog
     kept, again = backlog.accepted[: moved.kept], backlog.accepted[moved.kept :]
     work.backlog = replace(backlog, delivered=moved.delivered, tip=moved.tip, accepted=kept)
-    if state.lacking:
+    if state.lacking and moved.delivered != backlog.delivered:
         state.lacking = replace(state.lacking, tree=moved.delivered.tree)
     in_hand, work.jobs = work.jobs, {}
     for each in again:

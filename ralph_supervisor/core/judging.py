@@ -288,10 +288,10 @@ def _move_breaker(
     after = state.memory.breaker = breaker.after_call(before, call, state.now, state.rules.breaker)
     was_closed, effects = isinstance(before, breaker.Closed), Effects()
     if isinstance(after, breaker.Closed):
-        closed = Log("success", "breaker.closed", "The circuit breaker is closed again.", job.agent)
+        closed = Log("success", "breaker.closed", "The circuit breaker is OK again.", job.agent)
         return [] if was_closed else [closed], verdict
-    reason = "its one call while the circuit breaker was half-open did not go well"
+    reason = "its one call while the circuit breaker was testing did not go well"
     if was_closed:
-        reason, opened = after.reason, f"The circuit breaker opened: {after.reason}."
+        reason, opened = after.reason, f"The circuit breaker tripped: {after.reason}."
         effects.append(Log("warning", "breaker.opened", opened, job.agent))
     return effects, verdict if isinstance(verdict, Accept | Park) else Park(reason)

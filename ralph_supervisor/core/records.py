@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ralph_supervisor.core.checks import CheckResult
 from ralph_supervisor.core.claim import Claim
@@ -49,7 +49,7 @@ class Accepted(Struct, frozen=True, tag="accepted"):
 
 class Parked(Struct, frozen=True, tag="parked"):
     reason: str
-    set_aside: ParkedWork | None = None  # None when it had changed nothing
+    saved: ParkedWork | None = field(default=None, name="set_aside")  # None if it changed nothing
 
 
 class TaskRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -80,7 +80,7 @@ async def run_project(project: Project, options: Options) -> End:
             log.log("warning", "settings.unsupported", warning)
         reporter = Reporter(project, store, log, notifier, QuotaFile(account.key), options.ready)
         supervisor = Supervisor(state, store, reporter, clock)
-        steering = Steering(supervisor, log)
+        steering = Steering(supervisor, log, mask)
         stack.enter_context(guarded(str(project.state_dir), heartbeat, project.root))
         stack.callback(lambda: _tidy(project, supervisor.state.work))
         steering.heed_signals()

@@ -4,6 +4,7 @@ import asyncio
 import sys
 from collections.abc import Callable
 from datetime import datetime
+from pathlib import Path
 
 from ralph_supervisor.control.protocol import Changed
 from ralph_supervisor.core.effects import CallSettled, Level, Log, Notify, ShareQuota
@@ -38,6 +39,7 @@ class Reporter:
         self.log, self.quota, self.ready = log, quota, ready
         self._project, self._store, self._notifier = project, store, notifier
         self._views = ViewFiles(project)
+        self._plan: Path | None = None  # the cost log stays put if a task moves it
         self._due: asyncio.TimerHandle | None = None
 
     def tell(self, effect: object, state: State) -> None:
@@ -49,7 +51,8 @@ class Reporter:
             case ShareQuota(quota):
                 self.quota.write(quota)
             case CallSettled(record, session):
-                self._views.call_ended(state.run, record, self._project.root / state.run.plan_file)
+                self._plan = self._plan or self._project.root / state.run.plan_file
+                self._views.call_ended(state.run, record, self._plan)
                 if session:
                     self._views.keep_session(session)
                 if record.id % _PRUNE_EVERY == 0:

@@ -286,7 +286,7 @@ def _backlog_for(state: State, places: dict[str, str], plan_file: str, now: Snap
 def _consult_breaker(state: State, changed: bool, reset: bool, now: datetime) -> None:
     tripped = breaker.Closed() if reset else breaker.at_start(state.memory.breaker, now, changed)
     if isinstance(tripped, breaker.Open) and not state.rules.only_deliver:
-        found = f"The circuit breaker is open: {tripped.reason}, and nothing has changed since."
+        found = f"The circuit breaker has tripped: {tripped.reason}, and nothing has changed since."
         raise RalphError(f"{found} {way_out_of(tripped, now)}")
     state.memory.breaker = tripped
 

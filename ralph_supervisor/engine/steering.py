@@ -12,14 +12,15 @@ from ralph_supervisor.core.effects import Answer
 from ralph_supervisor.core.ending import End, Reason
 from ralph_supervisor.engine.log import RunLog
 from ralph_supervisor.engine.supervisor import Supervisor
+from ralph_supervisor.masking import Mask
 from ralph_supervisor.text import plain
 
 _STOPPED = End(Reason.STOPPED, "Stopped with `ralph stop`.")
 
 
 class Steering:
-    def __init__(self, supervisor: Supervisor, log: RunLog) -> None:
-        self._supervisor, self._log = supervisor, log
+    def __init__(self, supervisor: Supervisor, log: RunLog, mask: Mask) -> None:
+        self._supervisor, self._log, self._mask = supervisor, log, mask
         self.interrupt_start = asyncio.Event()
         self.early_end = _STOPPED
 
@@ -52,7 +53,9 @@ class Steering:
         if not state.started:
             return Reply(False, "The run is still starting. Try again when its checks have run.")
         effects = [] if isinstance(state.run.phase, End) else self._supervisor.feed(order)
-        answers = (Reply(each.ok, each.message) for each in effects if isinstance(each, Answer))
+        answers = (
+            Reply(each.ok, self._mask(each.message)) for each in effects if isinstance(each, Answer)
+        )
         return next(answers, Reply(False, "The run is ending."))
 
 

@@ -112,10 +112,11 @@ class Folder:
 
     def _scan_part(self, prefix: str, wanted: Wanted, first: bool) -> bool:
         """Returns whether there is more to find."""
-        changed, (others, ignored) = together(
+        changed, found = together(
             lambda: self._list(prefix, "diff-files", "--name-only", "--ignore-submodules=dirty"),
             lambda: self._not_in_index(prefix, first),
         )
+        others, ignored = found
         self.unseen |= dependency_folders(others)
         clones = [path[:-1] for path in others if path[-1] == "/" and self._sees(prefix, path[:-1])]
         new = [path for path in others if path[-1] != "/" and self._sees(prefix, path)]

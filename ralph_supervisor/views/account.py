@@ -176,7 +176,7 @@ def _notice(notice: str) -> Need:
 
 
 def _parked(task: TaskRecord, state: Parked) -> Need:
-    branch = state.set_aside.branch if state.set_aside else ""
+    branch = state.saved.branch if state.saved else ""
     return Need("Parked", f"{one_line(task.title, 100)}: {state.reason}", "saved on", branch)
 
 

@@ -77,7 +77,7 @@ def _diff(project: Project, record: TaskRecord) -> str:
     """Of its commits, of its parked branch, or of the work in hand."""
     revisions, places = [commit.split()[0] for commit in record.commits], {}
     command = ["show", "--format=", "--ignore-missing"]
-    if isinstance(record.state, Parked) and (saved := record.state.set_aside):
+    if isinstance(record.state, Parked) and (saved := record.state.saved):
         revisions = [saved.attempt]
     elif isinstance(record.state, Working):
         with store_if_run(project) as store:

@@ -39,7 +39,7 @@ def record_fields(task: TaskRecord) -> dict[str, object]:
         "evidence": accepted and accepted.evidence,
         "checkpoint": accepted and accepted.checkpoint,
         "reason": parked and parked.reason,
-        "set_aside": parked and parked.set_aside,
+        "set_aside": parked and parked.saved,
         "flags": task.flags,
         "refused": task.refused,
         "attempts": task.attempts,
@@ -58,9 +58,9 @@ def _outcome(task: TaskRecord) -> Iterator[Fact]:
     state = task.state
     if isinstance(state, Parked):
         yield Fact("Outcome", f"parked: {state.reason}")
-        if state.set_aside:
-            yield Fact("Saved on", "", state.set_aside.branch)
-            yield Fact("It holds", listed(state.set_aside.paths, _MOST_FILES))
+        if state.saved:
+            yield Fact("Saved on", "", state.saved.branch)
+            yield Fact("It holds", listed(state.saved.paths, _MOST_FILES))
     else:
         yield Fact("Outcome", _MEANING[standing(task)])
     yield from (Fact("Flag", flag) for flag in task.flags)

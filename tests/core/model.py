@@ -258,7 +258,7 @@ class Engine:
         tree = world.commits[head].tree
         if self.state.run.worktree and backlog.accepted:
             plan, (_, head) = FORMAT.with_edits(plan, backlog.edits), backlog.branches[""]
-            tree = backlog.tip.tree
+            tree = world.commits[head].tree
         assert head == backlog.tip.heads[""], "exit 0 with undelivered work"
         assert not any(map(is_owed, plan.tasks)), "exit 0 with a task open"
         checks = [

@@ -207,14 +207,18 @@ class World:
     def deliver(self, action):
         backlog, name = action.backlog, action.backlog.places[""]
         branch, tip = self.branches[name], backlog.tip.heads[""]
+        tree = self.commits[tip].tree
+        lacking = None if tree == backlog.tip.tree else events.Lacking(tree, "They are to .env.")
         if tip in self.history(branch.head):
-            return events.Delivered(self.commits[tip].tree)
+            return events.Delivered(tree, lacking=lacking)
         obstacle = "you are elsewhere" if self.on != name else "you have new commits"
         if not action.asked or self.on != name or self.moved(backlog):
-            return events.NotDelivered(obstacle * action.asked, {"": (f"ralph/{name}", tip)})
+            return events.NotDelivered(
+                obstacle * action.asked, {"": (f"ralph/{name}", tip)}, lacking
+            )
         plan = FORMAT.with_edits(FORMAT.parse(branch.plan, action.plan), backlog.edits)
         branch.head, branch.plan = tip, plan.text
-        return events.Delivered(self.commits[tip].tree)
+        return events.Delivered(tree, lacking=lacking)
 
     def park(self, action):
         files, base = self.diff(action.change), action.change.base

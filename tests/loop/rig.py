@@ -12,11 +12,11 @@ from datetime import datetime
 from pathlib import Path
 
 from msgspec.structs import replace
-from ralph_supervisor.engine.lifetime import Options, run_project
 
 from ralph_supervisor.agents.base import Launch
 from ralph_supervisor.agents.events import Account, Request
 from ralph_supervisor.core.outcome import Finished, Interrupted, Outcome
+from ralph_supervisor.engine.lifetime import Options, run_project
 from ralph_supervisor.project import locate
 from ralph_supervisor.store.database import open_store
 from tests.lab.clock import HastyClock
@@ -32,11 +32,6 @@ def shell(root, command):
     done = subprocess.run(command, shell=True, cwd=root, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
-
-
-def order(*words):
-    """A shell command that gives the run an order, from the agent's process or from a check."""
-    return shlex.join(["env", f"HOME={Path.home()}", shutil.which("ralph"), *words])
 
 
 def write(root, files):
@@ -122,6 +117,15 @@ class Rig:
 
     def shell(self, command):
         return shell(self.root, command)
+
+    def order(self, *words):
+        """A shell command that gives the run an order, from the agent's process or from a check."""
+        ralph = shlex.join(["env", f"HOME={Path.home()}", shutil.which("ralph"), *words])
+        return self.as_user(ralph)
+
+    def as_user(self, command):
+        """For a check or the agent's process. Ralph would mend the folder's plain path."""
+        return f"(cd {self.root.parent}; cd {self.root.name} && {command})"
 
     def text(self, name=PLAN):
         return (self.root / name).read_text()

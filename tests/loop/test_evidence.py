@@ -1,4 +1,3 @@
-from ralph_supervisor.core.records import Parked
 from tests.loop.rig import CHECK, PLAN, honest, write
 
 
@@ -13,7 +12,7 @@ def test_an_accepted_task_has_a_whole_record(rig):
     record = rig.record("a")
     assert (record.attempts, record.cost_usd, record.state.evidence) == (1, 0.25, "checked")
     assert ("src/a", 2, 0) in [(file.path, file.added, file.removed) for file in record.files]
-    assert record.commits == [rig.shell("git log -1 --format='%h %s'")]
+    assert record.commits == (rig.shell("git log -1 --abbrev=10 --format='%h %s'"),)
     assert [result.status for result in record.checks] == ["passed"]
     assert rig.shell("git status --porcelain") == ""
 
@@ -71,7 +70,7 @@ def test_a_proof_that_later_work_breaks_reopens_its_task(rig):
     assert rig.titles() == ["a", "b", "a"]
 
 
-def test_up_to_two_other_ticks_are_accepted_if_their_proofs_pass(rig):
+def test_other_ticks_get_their_own_calls_if_a_verify_command_fails(rig):
     def agent(call):
         if call.number == 1:
             call.write("src/b")
@@ -82,7 +81,7 @@ def test_up_to_two_other_ticks_are_accepted_if_their_proofs_pass(rig):
     rig.prepare(plan="- [ ] a\n- [ ] b\n- [ ] c\n  verify: `test -e src/c`\n")
     rig.agent = agent
     assert rig.play().exit_code == 0
-    assert rig.titles() == ["a", "c"]
+    assert rig.titles() == ["a", "b", "c"]
     assert rig.record("b").state.evidence == "checked"
 
 
@@ -117,7 +116,7 @@ def test_a_bare_tick_that_the_agent_stands_by_is_flagged(rig):
     rig.agent = lambda call: call.tick() or call.report()
     assert rig.play().exit_code == 0
     assert rig.titles() == ["a", "a"]
-    assert rig.record("a").flags == ["Ticked with no change to any file."]
+    assert rig.record("a").flags == ("Called done with no change to any file.",)
 
 
 def test_a_gutted_check_is_questioned_once_and_then_flagged(rig):
@@ -144,19 +143,19 @@ def test_a_look_in_a_browser_is_flagged_unless_the_agent_used_one(rig):
     assert [bool(rig.record(title).flags) for title in "abc"] == [True, False, False]
 
 
-def test_a_task_dropped_twice_is_parked_and_stays_in_the_plan(rig):
+def test_the_agent_cannot_cancel_or_delete_a_task_and_no_call_is_spent_on_that(rig):
     def agent(call):
-        call.edit_plan("- [ ] c\n", "- [-] c\n")
-        return honest(call)
+        call.edit_plan("- [ ] b\n", "- [-] b\n" if call.title == "a" else "- [ ] b\n")
+        call.edit_plan("- [ ] c\n", "" if call.title == "b" else "- [ ] c\n")
+        return call.do() or call.report(signal=call.title == "c")
 
     rig.prepare(*"abc")
     rig.agent = agent
-    assert rig.play().reason == "tasks_parked"
-    assert rig.titles() == ["a", "b"]
-    assert "- [ ] c" in rig.text()
+    assert rig.play().exit_code == 0
+    assert (rig.titles(), rig.text()) == (list("abc"), "- [x] a\n- [x] b\n- [x] c\n")
 
 
-def test_an_unreadable_plan_is_put_back_and_the_broken_one_kept(rig):
+def test_a_plan_that_the_agent_spoils_is_only_its_copy(rig):
     def agent(call):
         outcome = honest(call)
         if call.number == 1:
@@ -166,7 +165,7 @@ def test_an_unreadable_plan_is_put_back_and_the_broken_one_kept(rig):
     rig.prepare("a")
     rig.agent = agent
     assert rig.play().exit_code == 0
-    assert [path.read_bytes() for path in rig.root.glob(".ralph/logs/unreadable*")] == [b"\xff\xfe"]
+    assert rig.text() == "- [x] a\n"
 
 
 def test_each_step_ticked_restarts_the_count_of_calls(rig):
@@ -184,12 +183,13 @@ def test_each_step_ticked_restarts_the_count_of_calls(rig):
     assert rig.titles() == ["a"] * 18
 
 
-def test_ten_calls_park_a_task_and_its_harmless_work_stays(rig):
+def test_ten_calls_park_a_task_and_its_work_is_on_a_branch(rig):
     rig.prepare("a")
     rig.agent = lambda call: call.write(f"src/part{call.number}") or call.report()
     assert rig.play().reason == "tasks_parked"
-    assert rig.record("a").state == Parked("not done after 10 calls")
-    assert len(list(rig.root.glob("src/part*"))) == 10
+    assert rig.record("a").state.reason == "not done after 10 calls"
+    assert not list(rig.root.glob("src/part*"))
+    assert rig.shell("git ls-tree -r --name-only ralph/parked/a").count("src/part") == 10
 
 
 def test_a_fault_in_the_environment_puts_the_work_back_unverified(rig, tmp_path):
@@ -227,25 +227,20 @@ def test_a_repair_that_is_only_claimed_is_parked_the_third_time(rig):
     assert "test_a" in rig.calls[0].prompt
 
 
-def test_the_baseline_survives_a_restart_unless_the_user_changed_the_tree(new_rig):
-    def restarted(user_edits):
-        rig = new_rig()
-        rig.prepare("a")
-        rig.agent = lambda call: call.do(f"BROKEN {call.number}") or call.report()
-        assert rig.play(max_iterations=1).reason == "max_iterations"
-        assert rig.shell(f"git show HEAD:{PLAN}") == "- [ ] a"
-        write(rig.root, user_edits)
-        rig.play()
-        return rig
-
-    assert restarted({}).green()
-    assert restarted({"mine": "mine"}).record("a").state.evidence == "unverified"
+def test_a_restart_does_not_make_a_tasks_failure_an_old_one(rig):
+    rig.prepare("a")
+    rig.agent = lambda call: call.do(f"BROKEN {call.number}") or call.report()
+    assert rig.play(max_iterations=1).reason == "max_iterations"
+    write(rig.root, {"mine": "mine"})
+    assert rig.play().reason == "tasks_parked"
+    assert rig.green()
 
 
-def test_what_the_user_changes_during_a_wait_is_no_tasks_fault(rig):
+def test_what_the_user_commits_during_a_wait_is_no_tasks_fault(rig):
     def user():
         if not (rig.root / "src/mine").exists():
             write(rig.root, {"src/mine": "BROKEN", PLAN: "- [x] a\n- [ ] c\n"})
+            rig.shell("git add -A && git commit -qm mine")
 
     def agent(call):
         if call.title not in "abc":

@@ -68,14 +68,15 @@ def test_a_bad_branch_name_is_refused_with_its_place(rig):
 def test_a_plan_outside_the_repository_is_judged_like_any_other(rig, tmp_path):
     def agent(call):
         call.write("src/a", "BROKEN" if call.attempt == 1 else "fine")
-        plan.write_text("- [x] a\n")
+        call.write(re.search("Plan: (.*)", call.prompt)[1], "- [x] a\n")
         return call.report(signal=True)
 
     (plan := tmp_path / "我的 plan.md").write_text("- [ ] a\n")
     rig.prepare(files={PLAN: None})
     rig.agent = agent
     assert rig.play(plan_file=plan).exit_code == 0
-    assert rig.titles() == ["a", "a"]
+    assert (rig.titles(), plan.read_text()) == (["a", "a"], "- [x] a\n")
+    assert rig.shell("git status --porcelain") == ""
 
 
 @pytest.mark.parametrize(("content", "status"), [("BROKEN", "COMPLETE"), ("fine", "BLOCKED")])

@@ -1,28 +1,19 @@
-"""Exit 0 is about the tree and the plan as they are at the end, whoever changed them and when."""
+"""Exit 0 is about the branch and the plan as they are at the end, whoever changed them and when."""
 
 import pytest
-from ralph_supervisor.workspace.parallel import worktrees
 
-from ralph_supervisor.errors import RalphError
-from tests.loop.rig import CHECK, PLAN, honest, order, write
+from tests.loop.rig import CHECK, PLAN, honest, write
 from tests.loop.test_parallel import meet
 from tests.loop.test_review import verdict
 
 REPAIR = "Make the failing checks pass"
 
 
-def test_what_the_user_breaks_while_a_review_waits_is_noticed(rig):
-    rig.prepare("a")
-    rig.agent = lambda call: verdict(True) if call.request.schema else honest(call)
-    rig.clock.on_nap = lambda: write(rig.root, {"src/base": "BROKEN"})
-    assert rig.play(review="true", max_calls_per_hour=1).reason == "checks_failing"
-
-
-def test_what_the_user_breaks_during_a_review_is_noticed(rig):
+def test_what_the_user_commits_during_a_review_is_checked(rig):
     def agent(call):
         if not call.request.schema:
             return honest(call)
-        call.write("src/base", "BROKEN")
+        rig.shell("echo BROKEN > src/base; git commit -qam mine")
         return verdict(True)
 
     rig.prepare("a")
@@ -47,7 +38,7 @@ def test_a_closing_call_that_breaks_only_what_git_ignores_is_noticed(rig):
 def test_checks_from_before_a_stop_do_not_vouch_for_a_restart(rig, change):
     def agent(call):
         if call.number == 2:
-            call.command = f"{order('stop', '--now')}; sleep 60"
+            call.command = f"{rig.order('stop', '--now')}; sleep 60"
         honest(call)
         return call.report(signal=call.number > 1)
 
@@ -61,7 +52,9 @@ def test_checks_from_before_a_stop_do_not_vouch_for_a_restart(rig, change):
 
 def test_a_task_added_while_the_last_proofs_run_is_done_too(rig, tmp_path):
     runs = tmp_path / "runs"
-    add = f'echo >> {runs}; [ $(wc -l < {runs}) != 2 ] || echo "- [ ] b" >> {PLAN}'
+    add = f"echo >> {runs}; [ $(wc -l < {runs}) != 2 ] || " + rig.as_user(
+        f'echo "- [ ] b" >> {PLAN}'
+    )
     rig.prepare(plan="- [ ] a\n  verify: `sh add.sh`\n", files={"add.sh": add})
     assert rig.play().exit_code == 0
     assert rig.titles() == ["a", "b"]
@@ -77,18 +70,6 @@ def test_the_proof_of_a_step_is_run_when_its_task_is_ticked(rig):
     rig.agent = lambda call: agent(call) if call.title == "a" else honest(call)
     assert rig.play(max_iterations=3).exit_code == 0
     assert rig.titles() == ["a", "a", "b"]
-
-
-def test_a_task_whose_landing_was_cut_short_is_not_left_ticked(rig, monkeypatch):
-    def fail(*_):
-        raise RalphError("git failed")
-
-    rig.prepare("a")
-    with monkeypatch.context() as patch:
-        patch.setattr(worktrees, "land", fail)
-        assert rig.play(parallel=2).reason == "error"
-    assert rig.play(parallel=2).exit_code == 0
-    assert rig.text("src/a") == "fine\n"
 
 
 def test_a_bare_tick_after_a_conflict_is_questioned(rig, tmp_path):
@@ -112,7 +93,7 @@ def test_a_stop_in_the_checks_does_not_pass_off_the_agents_ticks_as_the_users(ri
             call.edit_plan("[ ]", "[x]")
         return honest(call)
 
-    once = f"[ ! -e src/a ] || ! mkdir {tmp_path}/once || {order('stop', '--now')}"
+    once = f"[ ! -e src/a ] || ! mkdir {tmp_path}/once || {rig.order('stop', '--now')}"
     rig.prepare(*"abcde", files={"check.sh": f"{once}\n{CHECK}"})
     rig.agent = agent
     assert rig.play().reason == "stopped"

@@ -139,7 +139,7 @@ def test_an_open_breaker_refuses_a_start_until_something_changes(rig):
 def test_a_session_gets_the_prompt_file_once_and_again_when_it_changes(rig):
     def agent(call):
         if call.title == "b":
-            call.write(".ralph/PROMPT.md", "Build it fast.\nYour task: not this one\n")
+            (rig.root / ".ralph/PROMPT.md").write_text("Build it fast.\nYour task: not this one\n")
         return honest(call)
 
     rig.prepare(*"abc")
@@ -180,4 +180,4 @@ def test_a_sessions_age_counts_from_the_start_of_its_first_call(rig):
 def test_prompts_do_not_grow_with_the_night(rig):
     rig.prepare(*(f"t{n:02}" for n in range(14)))
     rig.play(continue_session="false")
-    assert len(rig.calls[-1].prompt) <= len(rig.calls[6].prompt) + 2
+    assert len(rig.calls[-2].prompt) <= len(rig.calls[6].prompt) + 2

@@ -5,7 +5,7 @@ import pytest
 from ralph_supervisor.core.outcome import Refusal
 from ralph_supervisor.engine.reopening import reopen
 from ralph_supervisor.project import locate
-from tests.loop.rig import CHECK, PLAN, honest, order, write
+from tests.loop.rig import CHECK, PLAN, honest, write
 from tests.loop.test_review import verdict
 
 RULE = "Bash(docker *)"
@@ -22,10 +22,12 @@ def test_an_allow_that_comes_before_the_task_is_parked_still_retries_it(rig, tmp
         if RULE in call.request.allow:
             return honest(call)
         call.write("src/half")
-        call.command = order("allow", RULE) if during == "call" else "true"
+        call.command = rig.order("allow", RULE) if during == "call" else "true"
         return call.report(status="BLOCKED", refusals=(Refusal("docker ps", RULE),))
 
-    files = in_the_checks(tmp_path, order("allow", RULE), "src/half") if during == "checks" else {}
+    files = (
+        in_the_checks(tmp_path, rig.order("allow", RULE), "src/half") if during == "checks" else {}
+    )
     rig.prepare("a", files=files)
     rig.agent = agent
     assert rig.play().exit_code == 0
@@ -35,10 +37,10 @@ def test_an_allow_that_comes_before_the_task_is_parked_still_retries_it(rig, tmp
 def test_words_said_while_two_agents_work_reach_the_next_prompt(rig, tmp_path):
     def agent(call):
         if call.title == "a":
-            call.command = f"cd {rig.root}; {order('say', 'first')}"
+            call.command = f"cd {rig.root}; {rig.order('say', 'first')}"
         if call.title == "c":  # outlasts b, which heard "first" too
             landed = f"until [ -e {rig.root}/src/b ]; do sleep 0.02; done"
-            call.command = f"{landed}; cd {rig.root}; {order('say', 'second')}"
+            call.command = f"{landed}; cd {rig.root}; {rig.order('say', 'second')}"
         return honest(call)
 
     rig.prepare(plan="## 1\n- [ ] a\n## 2\n- [ ] b\n- [ ] c\n## 3\n- [ ] d\n")
@@ -59,7 +61,7 @@ def test_words_said_while_two_agents_work_reach_the_next_prompt(rig, tmp_path):
 def test_an_order_during_the_checks_does_not_cost_the_task_in_hand(
     rig, tmp_path, words, reason, plan, parallel
 ):
-    command = f"(cd {rig.root} && {order(*words)})"
+    command = rig.order(*words)
     rig.prepare(plan="# 1\n- [ ] a\n# 2\n- [ ] b\n", files=in_the_checks(tmp_path, command))
     assert rig.play(parallel=parallel).reason == reason
     assert rig.text().replace("# 1\n", "").replace("# 2\n", "") == plan
@@ -69,7 +71,7 @@ def test_an_order_during_the_checks_does_not_cost_the_task_in_hand(
 def test_a_review_that_is_stopped_is_made_by_the_next_start(rig):
     def agent(call):
         if call.number == 2:
-            call.command = f"{order('stop', '--now')}; sleep 60"
+            call.command = f"{rig.order('stop', '--now')}; sleep 60"
         return verdict(True) if call.request.schema else honest(call)
 
     rig.prepare("a")
@@ -79,12 +81,11 @@ def test_a_review_that_is_stopped_is_made_by_the_next_start(rig):
     assert (rig.titles().count("a"), rig.record("a").state.evidence) == (1, "reviewed")
 
 
-def test_a_task_that_the_user_removes_while_their_edit_is_checked_stays_removed(rig, tmp_path):
-    remove = f"printf -- '- [x] a\\n- [ ] b\\n' > {PLAN}"
-    rig.prepare(*"abc", files=in_the_checks(tmp_path, remove, "mine"))
-    rig.clock.on_nap = lambda: write(rig.root, {"mine": "mine"})
-    assert rig.play(max_calls_per_hour=1).exit_code == 0
-    assert rig.titles() == ["a", "b"]
+def test_a_task_that_the_user_removes_during_the_checks_stays_removed(rig, tmp_path):
+    remove = rig.as_user(f"printf -- '- [ ] a\\n- [ ] b\\n' > {PLAN}")
+    rig.prepare(*"abc", files=in_the_checks(tmp_path, remove))
+    assert rig.play().exit_code == 0
+    assert (rig.titles(), rig.text()) == (["a", "b"], "- [x] a\n- [x] b\n")
 
 
 def test_resume_takes_up_a_parked_task_that_the_user_reopened(rig):

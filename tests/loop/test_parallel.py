@@ -72,14 +72,17 @@ def test_tasks_that_an_agent_adds_reach_the_plan(rig):
     assert rig.text() == "- [x] a\n- [x] b\n- [x] c\n"
 
 
-def test_a_worktree_that_lacks_dependencies_is_refused_until_it_is_set_up(rig, monkeypatch):
-    files = {".gitignore": "deps\n", "deps": "", "check.sh": f"test -e deps || exit 1\n{CHECK}"}
-    rig.prepare("a", "b", files=files)
+def test_each_checkout_is_set_up_once_and_what_that_makes_is_nobodys_work(
+    rig, tmp_path, monkeypatch
+):
+    rig.prepare(*"abc", files={"check.sh": f"test -e made || exit 1\n{CHECK}"})
+    monkeypatch.setenv("WORKTREE_SETUP", "false")
     with pytest.raises(RalphError, match="WORKTREE_SETUP"):
         rig.play(parallel=2)
-    assert (rig.calls, worktrees(rig)) == ([], 0)
-    monkeypatch.setenv("WORKTREE_SETUP", "touch deps")
+    monkeypatch.setenv("WORKTREE_SETUP", f"touch made; pwd >> {tmp_path}/runs")
     assert rig.play(parallel=2).exit_code == 0
+    assert len((tmp_path / "runs").read_text().splitlines()) == 2
+    assert not (rig.root / "made").exists()
 
 
 @pytest.mark.parametrize("ignored", ["", ".ralph/\n"])
@@ -95,3 +98,6 @@ def test_a_night_in_a_worktree_leaves_the_users_tree_alone(rig, ignored, paralle
     assert "[x]" not in rig.text(PLAN)
     files = rig.shell(f"git ls-tree -r --name-only {rig.run().branch}").split()
     assert {"src/a", "src/b", "src/c"} <= set(files) and "mine" not in files
+    rig.shell("ralph deliver")
+    assert rig.text(PLAN).count("[x]") == 3
+    assert rig.shell("git status --porcelain; git branch") == "?? mine\n* main"

@@ -33,23 +33,24 @@ def test_an_approved_task_is_reviewed_by_a_fresh_call_that_saw_its_diff(rig):
 def test_objections_go_back_to_the_worker(rig):
     review_with(rig, verdict(False, True), verdict(True, True))
     assert "it adds up: a stub" in rig.calls[2].prompt
-    assert (rig.record("a").state.evidence, rig.record("a").flags) == ("reviewed", [])
+    assert (rig.record("a").state.evidence, rig.record("a").flags) == ("reviewed", ())
 
 
 def test_after_two_rounds_the_objections_are_flagged(rig):
     objecting = verdict(True, True, objections=["The test asserts nothing."])
     assert review_with(rig, objecting, objecting).exit_code == 0
     assert rig.record("a").state.evidence == "checked"
-    assert rig.record("a").flags == ["The reviewer objects: The test asserts nothing."]
+    assert rig.record("a").flags == ("The reviewer objects: The test asserts nothing.",)
 
 
 @pytest.mark.parametrize(
-    "useless", [Outcome(ending=Finished()), Outcome(ending=Failed("crashed")), verdict()]
+    "useless",
+    [Outcome(ending=Finished()), Outcome(ending=Failed("crashed"), output_size=9), verdict()],
 )
 def test_no_verdict_is_no_approval(rig, useless):
     review_with(rig, useless, useless)
     assert rig.record("a").state.evidence == "checked"
-    assert rig.record("a").flags == ["Not reviewed: the reviewer gave no verdict."]
+    assert rig.record("a").flags == ("Not reviewed: the reviewer gave no verdict.",)
 
 
 def test_a_review_waits_out_an_outage(rig):

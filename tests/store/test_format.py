@@ -9,12 +9,25 @@ import pytest
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.store.database import VERSION, open_store
 
+# What format 1 kept of the user's folder. test_upgrade.py shows what becomes of the work in hand.
+SUPERSEDED = {
+    "start",
+    "spans",
+    "steps",
+    "left",
+    "modules",
+    "session",
+    "bookmark",
+    "in_flight",
+    "landing",
+}
 
-@pytest.fixture
-def released(tmp_path):
-    """A store as version 1 left it: two runs, and a call that was never judged."""
+
+@pytest.fixture(params=[1, 2])
+def released(tmp_path, request):
+    """A store as that version left it: two runs, and work in hand."""
     with closing(sqlite3.connect(tmp_path / "store.db")) as database:
-        database.executescript(Path(__file__).with_name("version-1.sql").read_text())
+        database.executescript(Path(__file__).with_name(f"version-{request.param}.sql").read_text())
     return tmp_path
 
 
@@ -25,7 +38,7 @@ def rows(folder, query):
 
 def holds(new, old):
     if isinstance(old, dict):
-        return all(key in new and holds(new[key], value) for key, value in old.items())
+        return all(key in new and holds(new[key], old[key]) for key in old.keys() - SUPERSEDED)
     if isinstance(old, list):
         return len(new) == len(old) and all(map(holds, new, old))
     return new == old
@@ -34,14 +47,16 @@ def holds(new, old):
 def test_a_released_store_opens_whole(released):
     tables = ("runs", "tasks", "calls")
     written = [rows(released, f"SELECT record FROM {table} ORDER BY rowid") for table in tables]
-    written.append(rows(released, "SELECT record FROM documents ORDER BY name"))
+    written.append(
+        rows(released, "SELECT record FROM documents WHERE name != 'proofs' ORDER BY name")
+    )
     with open_store(released) as store:
         runs = store.runs()
         read = [
             runs,
             [task for run in runs for task in store.tasks(run.id)],
             [call for run in runs for call in store.calls(run.id)],
-            [store.memory(), store.plan(), store.prompt(), store.proofs()],
+            [store.memory(), store.plan(), store.prompt(), store.work()][: len(written[-1])],
         ]
     assert all(written)
     assert holds(json.loads(msgspec.json.encode(read)), written)

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from ralph_supervisor.agents import events
+from ralph_supervisor.core import outcome as endings
 from tests.loop.rig import PLAN
 
 TASKS = "abc"
@@ -34,12 +34,12 @@ DEEDS = {
     "commit": lambda call: call.commit(),
 }
 ENDINGS = [
-    *[events.Finished()] * 6,
-    events.Failed("crashed"),
-    events.TimedOut(),
-    events.SessionLost("lost"),
-    events.Outage("529", answered=True),
-    events.LimitHit("limit", "five_hour", None),
+    *[endings.Finished()] * 6,
+    endings.Failed("crashed"),
+    endings.TimedOut(),
+    endings.SessionLost("lost"),
+    endings.Outage("529", answered=True),
+    endings.LimitHit("limit", "five_hour", None),
 ]
 STEP = st.fixed_dictionaries(
     {
@@ -63,7 +63,7 @@ FLAGS = st.fixed_dictionaries(
 
 @settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(steps=st.lists(STEP, min_size=1, max_size=12), flags=FLAGS, red=st.booleans())
-def test_any_night(new_rig, steps, flags, red):
+def test_any_agent(new_rig, steps, flags, red):
     def agent(call):
         step = steps[call.number % len(steps)]
         for deed in step["deeds"]:
