@@ -5,25 +5,25 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ralph_supervisor.checks.bodies import bodies
 from ralph_supervisor.checks.bytecode import has_stale_bytecode
+from ralph_supervisor.checks.chains import without_linters
 from ralph_supervisor.checks.detection.python_project import own_programs
 from ralph_supervisor.checks.detection.steps import Recipes, reader
+from ralph_supervisor.checks.injection import inject
 from ralph_supervisor.checks.reading.output import Output
-from ralph_supervisor.core.checks import Check, CheckResult, Status
+from ralph_supervisor.checks.reading.reports import Reports, only_misses_a_name
+from ralph_supervisor.core.checks import NOT_LOADED, Check, CheckResult, Selection, Status
 from ralph_supervisor.masking import MODEL_PREFIXES, Mask, is_secret
 from ralph_supervisor.processes.running import Exit, run_process
-from ralph_supervisor.text import duration
+from ralph_supervisor.text import duration, plain
 
 Confine = Callable[[list[str], dict[str, str], Path], tuple[list[str], dict[str, str]]]
 
-# However pytest is reached, it must name every failure, or an old one could hide a new one.
-_PYTEST_OPTIONS = "--continue-on-collection-errors --maxfail=0 -rfE"
 _PLACEHOLDER, _NOTHING = "The script is only a placeholder.", "It found nothing to check."
 
 
@@ -37,28 +37,48 @@ async def run_check(
     mask: Mask,
     confine: Confine | None = None,
     variables: Mapping[str, str] | None = None,
+    only: Selection | None = None,
 ) -> CheckResult:
     """A check that `stop` cuts short has "timed_out". OSError means Ralph's own trouble."""
     began = time.monotonic()
     log.parent.mkdir(parents=True, exist_ok=True)
-    with log.open("w", encoding="utf-8") as file, _environment(check, root, variables or {}) as env:
-        output = Output(root, file, mask)
-        argv = [shutil.which("bash") or "/bin/sh", "-c", check.command.replace("\0", "")]
+    with (
+        log.open("w", encoding="utf-8") as file,
+        TemporaryDirectory(prefix="ralph-", ignore_cleanup_errors=True) as temporary,
+    ):
+        output, scratch = Output(root, file, mask), Path(temporary).resolve()
+        env = inject(scratch, root, _environment(check, root, scratch, variables or {}), only)
+        command = (without_linters(check.command) if only else check.command).replace("\0", "")
+        command = re.sub(r"(?<![^\s(;&])PYTHONPATH=(?=\S)", rf"\g<0>{scratch}:", command)
+        argv = [shutil.which("bash") or "/bin/sh", "-c", command]
         if confine:
             argv, env = confine(argv, env, root)
         ended = await run_process(
             argv, cwd=root, env=env, timeout=timeout, stop=stop, on_line=output.take
         )
         output.finish()
+        reports = Reports(scratch / "out", root, lambda text: mask(plain(text)))
+    failures, passed, skipped = reports.failures, reports.named("passed"), reports.named("skipped")
+    unresolved, narrowed = reports.named("unresolved"), bool(only) and reports.found
+    tests = len(passed) + sum(not name.endswith(NOT_LOADED) for name in failures)
     status, note = _judge(check, ended, output, root)
+    if ended.why == "exited" and failures and (ended.code or narrowed):
+        status, note = "failed", ""
+    elif ended.why == "exited" and narrowed:
+        status, note = ("passed", "") if passed or skipped else ("absent", _NOTHING)
     empty = note in (_PLACEHOLDER, _NOTHING)
     seconds = time.monotonic() - began
     if status == "timed_out":
         note = f"{note} after {duration(seconds)}."
-    failures = output.failures(check.kind == "tests") if status in ("failed", "timed_out") else ()
+    if status in ("failed", "timed_out") and not failures:
+        failures = output.failures(check.kind == "tests")
+        unresolved = failures if only_misses_a_name(output.excerpt.text(())) else ()
     excerpt = "" if status == "passed" else output.excerpt.text(failures, mask(note))
     known = bodies(failures, reader(root))
-    return CheckResult(check, status, failures, excerpt, str(log), seconds, known, empty)
+    return CheckResult(
+        *(check, status, failures, excerpt, str(log), seconds, known, empty),
+        *(tests, passed, skipped, unresolved, narrowed),
+    )
 
 
 def _judge(check: Check, ended: Exit, output: Output, root: Path) -> tuple[Status, str]:
@@ -82,20 +102,18 @@ def _judge(check: Check, ended: Exit, output: Output, root: Path) -> tuple[Statu
     return "failed", "" if named else f"It ended with exit code {ended.code}."
 
 
-@contextmanager
-def _environment(check: Check, root: Path, more: Mapping[str, str]) -> Iterator[dict[str, str]]:
+def _environment(
+    check: Check, root: Path, scratch: Path, more: Mapping[str, str]
+) -> dict[str, str]:
     env = {
         name: value for name, value in {**os.environ, **more}.items() if not _is_credential(name)
     }
     env["CI"] = "1"
-    env["PYTEST_ADDOPTS"] = f"{_PYTEST_OPTIONS} {env.get('PYTEST_ADDOPTS', '')}".strip()
     if check.detected and (programs := own_programs(root, check.command)):
         env["PATH"] = os.pathsep.join([str(programs), *os.get_exec_path(env)])
-    if has_stale_bytecode(root):
-        with TemporaryDirectory(prefix="ralph-", ignore_cleanup_errors=True) as empty:
-            yield env | {"PYTHONPYCACHEPREFIX": empty}
-    else:
-        yield env
+    if "PYTHONPYCACHEPREFIX" in env or has_stale_bytecode(root):
+        env["PYTHONPYCACHEPREFIX"] = str(scratch / "out/bytecode")
+    return env
 
 
 def _is_credential(name: str) -> bool:

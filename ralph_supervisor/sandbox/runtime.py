@@ -83,8 +83,9 @@ class Sandbox:
         self._project.state_dir.mkdir(parents=True, exist_ok=True)  # so that it can be hidden
         policy = policy_for(self._settings, self._project, root)
         scratch = Path(self._scratch.name).resolve()
+        reports = [Path(env["RALPH_REPORTS"])] if "RALPH_REPORTS" in env else []
         rules = {
-            "filesystem": policy.filesystem(commits, scratch=[scratch]),
+            "filesystem": policy.filesystem(commits, scratch=[scratch, *reports]),
             "network": {
                 "allowedDomains": policy.hosts,
                 "deniedDomains": [],
