@@ -7,39 +7,70 @@ import shutil
 import sys
 from pathlib import Path
 
-from ralph_supervisor.checks.shims.main import PROGRAMS
+from ralph_supervisor.checks.detection.steps import reader
+from ralph_supervisor.checks.shims.main import PYTHONS, RUNNERS
 from ralph_supervisor.core.checks import NOT_LOADED, Selection
 
 _HERE = Path(__file__).parent
+_HOOKS = (
+    "sitecustomize.py",
+    "ralph_report.py",
+    "node.cjs",
+    "report.rb",
+    "report.exs",
+    "init.gradle",
+)
 # Where the hooks do not reach it, pytest must still name every failure in its text.
 _PYTEST_OPTIONS = "--continue-on-collection-errors --maxfail=0 -rfE"
-_SHIM = (
-    f"import sys; sys.path.append({str(_HERE.parent.parent)!r}); "
-    "from ralph_supervisor.checks.shims.main import main; sys.exit(main(*sys.argv[1:]))"
-)
+_OTHER_SCRIPTS = """case $npm_lifecycle_event in
+*test* | *spec* | *lint* | *check* | *type* | *unit* | verify | validate | ci) ;;
+*) exec /bin/sh "$@" ;;
+esac
+"""
 
 
 def inject(folder: Path, root: Path, env: dict[str, str], only: Selection | None) -> dict[str, str]:
     """Fills the scratch folder, and gives the environment that leads to it."""
     for name in ("bin", "out"):
         (folder / name).mkdir()
-    for name in ("sitecustomize.py", "ralph_report.py", "node.cjs"):
+    for name in _HOOKS:
         shutil.copyfile(_HERE / "hooks" / name, folder / name)
-    for program in PROGRAMS:
+    _program(folder / "script-shell", _OTHER_SCRIPTS + _start("script_shell", "-I", folder))
+    _program(folder / "shim", _start("shims.main", "-IS", folder))
+    for program in (*PYTHONS, *RUNNERS):
         if shutil.which(program, path=env.get("PATH")):
-            argv = [sys.executable, "-ISc", _SHIM, str(folder), program]
-            (folder / "bin" / program).write_text(f'#!/bin/sh\nexec {shlex.join(argv)} "$@"\n')
-            (folder / "bin" / program).chmod(0o755)
+            _program(folder / "bin" / program, _start("shims.main", "-IS", folder, program))
     added = {
         "PATH": str(folder / "bin"),
         "PYTHONPATH": str(folder),
         "PYTEST_ADDOPTS": _PYTEST_OPTIONS,
         "NODE_OPTIONS": f"--require {json.dumps(str(folder / 'node.cjs'), ensure_ascii=False)}",
+        "RUBYOPT": "" if " " in str(folder) else f"-r{folder}/report.rb",  # it has no quotes
         "RALPH_REPORTS": str(folder / "out"),  # the sandbox opens it for writing
     }
+    settings = {"NX_SKIP_NX_CACHE": "true", "NX_DAEMON": "false"}
+    if "script-shell" not in reader(root)(".npmrc"):
+        settings["npm_config_script_shell"] = str(folder / "script-shell")
+    if (root / "pnpm-workspace.yaml").exists():  # npm warns of a setting that it does not know
+        settings |= {"npm_config_bail": "false", "pnpm_config_bail": "false"}
+    settings["TOX_OVERRIDE"] = "testenv.pass_env+=PYTHONPATH,PYTHONPYCACHEPREFIX,RALPH_STEP"
+    added |= {name: value for name, value in settings.items() if name not in env}
     request = {"only": only and _by_file(only, root), "added": added}
     (folder / "request.json").write_text(json.dumps(request))
     return env | {name: _before(name, ours, env.get(name)) for name, ours in added.items()}
+
+
+def _start(module: str, flags: str, *arguments: object) -> str:
+    code = (
+        f"import sys; sys.path.insert(0, {str(_HERE.parent.parent)!r}); "
+        f"from {__package__}.{module} import main; sys.exit(main(*sys.argv[1:]))"
+    )
+    return f'exec {shlex.join([sys.executable, flags, "-c", code, *map(str, arguments)])} "$@"\n'
+
+
+def _program(file: Path, text: str) -> None:
+    file.write_text(f"#!/bin/sh\n{text}")
+    file.chmod(0o755)
 
 
 def _before(name: str, ours: str, theirs: str | None) -> str:

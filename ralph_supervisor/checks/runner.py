@@ -11,12 +11,15 @@ from tempfile import TemporaryDirectory
 
 from ralph_supervisor.checks.bodies import bodies
 from ralph_supervisor.checks.bytecode import has_stale_bytecode
-from ralph_supervisor.checks.chains import without_linters
+from ralph_supervisor.checks.chains import script_for
 from ralph_supervisor.checks.detection.python_project import own_programs
 from ralph_supervisor.checks.detection.steps import Recipes, reader
 from ralph_supervisor.checks.injection import inject
-from ralph_supervisor.checks.reading.output import Output
-from ralph_supervisor.checks.reading.reports import Reports, only_misses_a_name
+from ralph_supervisor.checks.reading.absence import Absence
+from ralph_supervisor.checks.reading.excerpt import excerpt_of
+from ralph_supervisor.checks.reading.failures import Failures, failures_of
+from ralph_supervisor.checks.reading.output import Output, unmarked
+from ralph_supervisor.checks.reading.reports import Reports
 from ralph_supervisor.core.checks import NOT_LOADED, Check, CheckResult, Selection, Status
 from ralph_supervisor.masking import MODEL_PREFIXES, Mask, is_secret
 from ralph_supervisor.processes.running import Exit, run_process
@@ -40,66 +43,78 @@ async def run_check(
     only: Selection | None = None,
 ) -> CheckResult:
     """A check that `stop` cuts short has "timed_out". OSError means Ralph's own trouble."""
-    began = time.monotonic()
+    began, recipes = time.monotonic(), Recipes(reader(root))
     log.parent.mkdir(parents=True, exist_ok=True)
     with (
         log.open("w", encoding="utf-8") as file,
         TemporaryDirectory(prefix="ralph-", ignore_cleanup_errors=True) as temporary,
     ):
-        output, scratch = Output(root, file, mask), Path(temporary).resolve()
+        output, scratch = Output(file, mask), Path(temporary).resolve()
         env = inject(scratch, root, _environment(check, root, scratch, variables or {}), only)
-        command = (without_linters(check.command) if only else check.command).replace("\0", "")
-        command = re.sub(r"(?<![^\s(;&])PYTHONPATH=(?=\S)", rf"\g<0>{scratch}:", command)
-        argv = [shutil.which("bash") or "/bin/sh", "-c", command]
+        script = script_for(check.command.replace("\0", ""), recipes, scratch, bool(only))
+        argv = [shutil.which("bash") or "/bin/sh", "-c", script]
         if confine:
             argv, env = confine(argv, env, root)
         ended = await run_process(
             argv, cwd=root, env=env, timeout=timeout, stop=stop, on_line=output.take
         )
-        output.finish()
+        lines = output.finish()
         reports = Reports(scratch / "out", root, lambda text: mask(plain(text)))
-    failures, passed, skipped = reports.failures, reports.named("passed"), reports.named("skipped")
-    unresolved, narrowed = reports.named("unresolved"), bool(only) and reports.found
-    tests = len(passed) + sum(not name.endswith(NOT_LOADED) for name in failures)
-    status, note = _judge(check, ended, output, root)
-    if ended.why == "exited" and failures and (ended.code or narrowed):
+    narrowed = bool(only) and reports.could_select
+    is_suspect = narrowed or ended != Exit(0, "exited")
+    found = failures_of(check, root, reports, lines, narrowed) if is_suspect else Failures()
+    passed, skipped = reports.named("passed"), reports.named("skipped")
+    tests = len(passed) + sum(not name.endswith(NOT_LOADED) for name in reports.failures)
+    here = f"{root.resolve()}/"
+    lines = [line.replace(f"file://{here}", "").replace(here, "") for line in unmarked(lines)]
+    status: Status
+    if ended.why != "exited":
+        why = "Stopped" if ended.why == "stopped" else "Timed out"
+        status, note = "timed_out", f"{why} after {duration(time.monotonic() - began)}."
+    elif found.names:
         status, note = "failed", ""
-    elif ended.why == "exited" and narrowed:
+    elif narrowed and not found.steps:
         status, note = ("passed", "") if passed or skipped else ("absent", _NOTHING)
-    empty = note in (_PLACEHOLDER, _NOTHING)
-    seconds = time.monotonic() - began
-    if status == "timed_out":
-        note = f"{note} after {duration(seconds)}."
-    if status in ("failed", "timed_out") and not failures:
-        failures = output.failures(check.kind == "tests")
-        unresolved = failures if only_misses_a_name(output.excerpt.text(())) else ()
-    excerpt = "" if status == "passed" else output.excerpt.text(failures, mask(note))
-    known = bodies(failures, reader(root))
+    elif passed and not ended.code:
+        status, note = "passed", ""
+    else:
+        status, note = _judge(check, ended.code, Absence(lines), recipes, root)
+    failures = found.all if status in ("failed", "timed_out") else ()
     return CheckResult(
-        *(check, status, failures, excerpt, str(log), seconds, known, empty),
-        *(tests, passed, skipped, unresolved, narrowed),
+        check,
+        status,
+        failures,
+        excerpt="" if status == "passed" else excerpt_of(lines, failures, mask(note)),
+        log=str(log),
+        seconds=time.monotonic() - began,
+        bodies=bodies(failures, reader(root)),
+        empty=note in (_PLACEHOLDER, _NOTHING),
+        tests=tests,
+        passed=passed,
+        skipped=skipped,
+        unresolved=found.unresolved,
+        narrowed=narrowed,
     )
 
 
-def _judge(check: Check, ended: Exit, output: Output, root: Path) -> tuple[Status, str]:
-    if ended.why != "exited":
-        return "timed_out", "Stopped" if ended.why == "stopped" else "Timed out"
-    recipes = Recipes(reader(root))
+def _judge(
+    check: Check, code: int | None, absence: Absence, recipes: Recipes, root: Path
+) -> tuple[Status, str]:
+    """Where no failure has a name."""
     if recipes.is_placeholder(check.command):
         return "absent", _PLACEHOLDER
     steps = recipes.steps(check.command)
-    named = ended.code != 0 and output.failures(of_tests=True)
-    if not named and output.absence.found_no_tests(ended.code, steps):
+    if absence.found_no_tests(code, steps):
         return "absent", _NOTHING
-    if ended.code == 0:
+    if code == 0:
         return "passed", ""
-    if not named and (missing := output.absence.missing_program(ended.code, steps, root)):
+    if missing := absence.missing_program(code, steps, root):
         if not check.detected:
             return "cannot_start", f"{missing} is not installed, or cannot be run."
         # A program of the project's own is not something that one installs.
-        if "/" not in missing or re.search(r"env/bin/|node_modules/", missing):
+        if "/" not in missing or re.search(r"env/bin/|node_modules/|vendor/bin/", missing):
             return "absent", f"{missing} is not installed."
-    return "failed", "" if named else f"It ended with exit code {ended.code}."
+    return "failed", f"It ended with exit code {code}."
 
 
 def _environment(
@@ -108,7 +123,7 @@ def _environment(
     env = {
         name: value for name, value in {**os.environ, **more}.items() if not _is_credential(name)
     }
-    env["CI"] = "1"
+    env |= {"CI": "1", "RALPH_STEP": "0"}
     if check.detected and (programs := own_programs(root, check.command)):
         env["PATH"] = os.pathsep.join([str(programs), *os.get_exec_path(env)])
     if "PYTHONPYCACHEPREFIX" in env or has_stale_bytecode(root):

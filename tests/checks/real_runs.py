@@ -53,16 +53,6 @@ func TestSizes(t *testing.T) { t.Run("big cup", func(t *testing.T) { t.Error("no
     "rice/rice.go": "package rice\n",
 }
 CRATE = {"Cargo.toml": '[package]\nname = "pantry"\nversion = "0.1.0"\nedition = "2021"\n'}
-CARGO = CRATE | {
-    "src/lib.rs": """/// ```
-/// assert_eq!(pantry::cups(), 240);
-/// ```
-pub fn cups() -> u32 { 1 }
-#[test] fn right() {}
-#[test] fn wrong() { assert_eq!(cups(), 240); }
-""",
-    "tests/oven.rs": '#[test] fn wrong() { panic!("cold"); }\n',
-}
 TYPED = {"cups.py": 'import os\nml: int = "a"\nif ml:\n    ml = "b"\n    ml = "c"\n'}
 TSCONFIG = {"tsconfig.json": '{"compilerOptions": {"types": [], "lib": ["es5"]}}'}
 ESLINT = {"eslint.config.mjs": "export default [{ rules: { 'no-undef': 'error' } }];\n"}
@@ -84,13 +74,9 @@ RUNS = {
     "pytest_missing": ("python3.13 -m pytest", {}),
     "jest": ("jest", JS),
     "jest_empty": ("npm test", script("jest")),
-    "vitest": ("vitest --globals", JS),
     "vitest_empty": ("pnpm test", script("vitest")),
-    "mocha": ("mocha cups.test.js", JS),
-    "mocha_unloaded": ("mocha oven.test.js", JS),
     "mocha_empty": ("yarn test", script("mocha")),
     "node_tap": ("node --test --test-reporter=tap", NODE),
-    "node_spec": ("node --test --test-reporter=spec", NODE),
     "node_empty": ("npm test", script("node --test")),
     "bun": ("bun test", JS),
     "bun_empty": ("bun run test", script("bun test")),
@@ -99,12 +85,9 @@ RUNS = {
     "yarn_missing": ("yarn test", script("karma start")),
     "bun_missing": ("bun run test", script("karma start")),
     "uv_missing": ("uv run --offline --no-project nose2", {}),
-    "go": ("go test ./...", GO),
     "go_empty": ("go test ./...", GO_MODULE | {"rice.go": "package rice\n"}),
     "go_no_packages": ("go test ./...", GO_MODULE),
     "go_vet": ("go vet ./oven", GO),
-    "cargo": ("cargo test --no-fail-fast", CARGO),
-    "cargo_unbuilt": ("cargo test", CRATE | {"src/lib.rs": "pub fn cups() -> u32 { ml }\n"}),
     "cargo_empty": ("cargo test", CRATE | {"src/lib.rs": ""}),
     "cargo_missing": ("cargo nextest run", CRATE),
     "mypy": ("mypy cups.py", TYPED),

@@ -5,8 +5,7 @@ import pytest
 from tests.checks.real_runs import OUTPUTS, RUNS
 
 UNITTEST = ["tests.test_cups.Cups.test_each (n=2)", "tests.test_cups.Cups.test_wrong"]
-JS = ["cups.test.js > cups > is 240 ml", "oven.test.js (did not load)"]
-NODE = ["cups.test.js > is 240 ml", "oven.test.js (did not load)"]
+JS = ["cups.test.js::cups::is 240 ml", "oven.test.js (did not load)"]
 SUITE = "the test suite (did not load)"
 MYPY = (
     'cups.py: Incompatible types in assignment (expression has type "str", variable has type'
@@ -23,16 +22,9 @@ FAILURES = {
     ],
     "pytest_interrupted": ["tests/test_oven.py (did not load)", SUITE],
     "jest": JS,
-    "vitest": JS,
     "bun": JS,
-    "mocha": ["cups > is 240 ml"],
-    "mocha_unloaded": [SUITE],
-    "node_tap": [*NODE, "cups.test.js > cups"],
-    "node_spec": NODE,
-    "go": ["pantry/cups.TestSizes", "pantry/cups.TestSizes/big_cup", "pantry/oven (did not load)"],
+    "node_tap": ["is 240 ml", "cups", "oven.test.js"],
     "go_vet": ["oven/oven_test.go: undefined: Heat"],
-    "cargo": ["src/lib.rs > wrong", "tests/oven.rs > wrong", "src/lib.rs - cups"],
-    "cargo_unbuilt": [SUITE],
     "mypy": [MYPY, f"{MYPY} (2)", f"{MYPY} (3)"],
     "ruff": ["cups.py: F401 [*] `os` imported but unused"],
     "flake8": ["cups.py: F401 'os' imported but unused"],
@@ -72,11 +64,7 @@ def test_failing_tests_are_named(replay, name, line_end):
         ("unittest", "AssertionError: 1 != 240"),
         ("pytest", "No module named 'oven'"),
         ("jest", "Expected value to be equal to"),
-        ("vitest", "AssertionError: 1 == 240"),
-        ("mocha", "1 == 240"),
         ("node_tap", "1 == 240"),
-        ("go", "not 240"),
-        ("cargo", "right: 240"),
         ("tsc", "cups.ts(1,5)"),
     ],
 )

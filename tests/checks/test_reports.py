@@ -132,3 +132,60 @@ def test_only_the_selected_tests_run(check, project):
     assert named["rice"] not in again.passed
     nothing = check(command, {"notes.txt": ""}, only=Selection(files=("notes.txt",)))
     assert (nothing.status, nothing.empty) == ("absent", True)
+
+
+@pytest.mark.parametrize("command", ["pytest", "python3 -m unittest"])
+def test_a_run_that_a_test_starts_is_left_alone(check, command):
+    outer = """import os, subprocess, sys, unittest
+class T(unittest.TestCase):
+    def test_it(self):
+        assert not {"PYTHONPATH", "PYTEST_ADDOPTS", "NODE_OPTIONS", "RUBYOPT"} & {*os.environ}
+        assert subprocess.call([sys.executable, "-m", "pytest", "inner.py"]) == 1
+        import inner, pytest
+        assert pytest.main(["inner.py"]) == 1
+        assert not unittest.main(inner, argv=["inner"], exit=False).result.wasSuccessful()
+"""
+    inner = "import unittest\nclass I(unittest.TestCase):\n def test_it(self): assert 0"
+    files = {"test_outer.py": outer, "inner.py": inner}
+    result = check(command, files, only=Selection(("test_outer.py",)))
+    assert (result.failures, result.passed) == ((), ("test_outer.py::T::test_it",))
+
+
+@pytest.mark.parametrize("command", ["pytest", "python3 -m unittest"])
+def test_a_test_that_takes_its_runner_down_is_named(check, command):
+    test = "import os, unittest\nclass T(unittest.TestCase):\n def test_it(self): os._exit(3)"
+    assert check(command, {"test_a.py": test}).failures == ("test_a.py::T::test_it",)
+
+
+def test_unittests_fixtures_and_subtests_are_named(check):
+    tests = """import unittest
+class A(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls): raise OSError
+    def test_it(self): pass
+class B(unittest.TestCase):
+    def test_it(self):
+        for n in (1, 2):
+            with self.subTest(n=n): assert n == 1
+"""
+    assert check("python3 -m unittest", {"test_a.py": tests}).failures == (
+        "test_a.py::A (did not load)",
+        "test_a.py::B::test_it",
+        "test_a.py::B::test_it[n=2]",
+    )
+
+
+def test_the_projects_own_sitecustomize_still_runs(check):
+    files = {"own/sitecustomize.py": "ml = 240", "test_a.py": "def test_a(): pass"}
+    command = "export PYTHONPATH=own && python3 -c 'from sitecustomize import ml' && pytest"
+    assert check(command, files).passed == ("test_a.py::test_a",)
+
+
+def test_a_file_that_the_command_leaves_out_is_not_selected(check):
+    files = {"a/test_a.py": "def test_a(): pass", "b/test_b.py": "def test_b(): pass"}
+    assert check("pytest a", files, only=Selection(("b/test_b.py",))).empty
+
+
+def test_an_assertion_that_quotes_an_error_is_not_unresolved(check):
+    result = check("pytest", {"test_a.py": "def test_a(): assert 0, 'NameError: x\\nNameError: y'"})
+    assert result.failures and not result.unresolved

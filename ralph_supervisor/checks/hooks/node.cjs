@@ -152,12 +152,21 @@ function mocha(folder) {
   };
 }
 
+// Its cache would answer without a report, and its strict mode withholds the hooks.
+function turbo() {
+  if (!argv.some((word) => /test|lint|check|type/.test(word) && word !== argv[1])) return;
+  if (argv.some((word) => /deploy|publish|release/.test(word))) return;
+  Object.assign(env, { TURBO_FORCE: "true", TURBO_ENV_MODE: "loose", TURBO_LOG_ORDER: "stream" });
+  if (!argv.some((word) => word.startsWith("--continue"))) addOptions("--continue");
+}
+
 const main = argv[1] && require("worker_threads").isMainThread ? real(argv[1]) : "";
 const packageOf = (pattern) => (main.match(pattern) || [])[1];
 let folder;
 try {
   if (main && env.NODE_TEST_CONTEXT === "child-v8") nodeTest(main);
   else if ((folder = packageOf(/(.*\/jest(-cli)?)\/bin\/jest\.js$/))) jest(folder);
+  else if (main.endsWith("/turbo/bin/turbo")) turbo();
   else if (main.endsWith("/vitest/vitest.mjs")) vitest();
   else if ((folder = packageOf(/(.*\/mocha)\/(bin\/_?mocha(\.js)?|lib\/cli\/cli\.js)$/))) mocha(folder);
 } catch {} // a version that is built otherwise runs as it is, and its text is read

@@ -158,6 +158,8 @@ def _hook_unittest(runner_class: Any) -> None:
             with _alone():
                 return run(runner, suite)
         finally:
+            if _REQUEST["only"] is not None:
+                result.testsRun = result.testsRun or 1  # or its exit code stops a later command
             del runner._makeResult
             report.close()
 

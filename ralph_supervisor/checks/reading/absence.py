@@ -51,15 +51,17 @@ _NOT_FOUND = re.compile(
 
 
 class Absence:
-    """Gathers the signs, one line of output at a time. In doubt, the exit code stands."""
+    """The signs at either end of the output. In doubt, the exit code stands."""
 
-    def __init__(self) -> None:
+    def __init__(self, lines: list[str]) -> None:
         self._tests_ran = False
         self._nothing: re.Match[str] | None = None  # while it is the last word
         self._missing: re.Match[str] | None = None
         self._inner_code = 0  # make has an exit code of its own
+        for line in lines if len(lines) < 2000 else [*lines[:1000], *lines[-1000:]]:
+            self._read(line)
 
-    def read(self, line: str) -> None:
+    def _read(self, line: str) -> None:
         if self._tests_ran:
             return
         if nothing := _NOTHING_FOUND.match(line):

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
@@ -14,6 +15,11 @@ from ralph_supervisor.core.checks import NOT_LOADED
 
 _MISSING = re.compile(
     r"""^\W*(Import|ModuleNotFound|Name|Attribute|Reference|NoMethod|Load)Error\b
+    | ^UndefinedFunctionError | ^ArgumentError:\ (wrong\ number|unknown\ keyword)
+    | Call\ to\ undefined | Error:\ Class\ .*\ not\ found | Unknown\ named\ parameter   # PHP
+    | cannot\ find\ (symbol|'.*'\ in\ scope) | [Uu]nresolved\ reference | has\ no\ member
+    | \bCS(0103|0117|0234|0246|1061|1501|1739)\b | undefined\ (reference|symbol|function)
+    | was\ not\ declared | Error:\ (Method\ not\ found|Undefined\ name|.*\ isn't\ defined)
     | ^\W*TypeError\b.*(\bargument|is\ not\ a\ (function|constructor))
     | ^(?!Assert).*(Cannot\ find\ (module|package)|does\ not\ provide\ an\ export
         | Named\ export\ .*\ not\ found | Failed\ to\ (load\ url|resolve\ import))
@@ -26,6 +32,14 @@ _MISSING = re.compile(
 )
 # Of several outcomes under one name, the last in this list counts.
 _RANKS = ("running", "loaded", "skipped", "passed", "unresolved", "failed")
+FAILING = ("running", "unresolved", "failed")
+
+
+class RanStep(Struct, frozen=True):
+    id: str
+    folder: str
+    text: str
+    failed: bool  # or never ended
 
 
 class Outcome(Struct, array_like=True):
@@ -46,22 +60,35 @@ class Reports:
         self._root, self._clean = root.resolve(), clean
         self._relative = cache(lambda file: os.path.relpath((root / file).resolve(), self._root))
         self._outcomes: dict[str, str] = {}
-        self.found = False
-        for file in sorted(folder.glob("*")):
-            if file.suffix in _READERS and file.is_file() and not file.is_symlink():
-                self.found = True
-                with suppress(OSError, ValueError):
+        self._of_step: dict[str, set[str]] = defaultdict(set)
+        self.steps: list[RanStep] = []
+        # The check could write here, so nothing is followed out of the folder.
+        files = sorted(
+            file for file in folder.glob("*") if file.is_file() and not file.is_symlink()
+        )
+        kinds = {file.suffix for file in files}
+        self.could_select = not kinds.isdisjoint(_READERS) and ".whole" not in kinds
+        for file in files:
+            with suppress(OSError, ValueError):
+                if file.suffix == ".step":
+                    place, text, code = file.read_text(errors="replace").split("\0")
+                    step = RanStep(file.stem, self._relative(place), clean(text), code != "0")
+                    self.steps.append(step)
+                elif file.suffix in _READERS:
                     for outcome in _READERS[file.suffix](file.read_bytes()):
-                        self._add(outcome)
+                        self._of_step[file.name.partition("-")[0]].add(self._add(outcome))
+
+    def outcomes_in(self, step: RanStep) -> set[str]:
+        return {self._outcomes.get(name, "loaded") for name in self._of_step[step.id]} - {"loaded"}
 
     def named(self, *outcomes: str) -> tuple[str, ...]:
         return tuple(name for name, outcome in self._outcomes.items() if outcome in outcomes)
 
     @property
     def failures(self) -> tuple[str, ...]:
-        return self.named("running", "unresolved", "failed")
+        return self.named(*FAILING)
 
-    def _add(self, test: Outcome) -> None:
+    def _add(self, test: Outcome) -> str:
         name = "::".join([self._relative(test.file), *test.names]).replace(f"{self._root}/", "")
         if not test.names and test.outcome not in ("passed", "skipped"):
             name += NOT_LOADED
@@ -71,6 +98,7 @@ class Reports:
         if outcome == "failed" and only_misses_a_name(self._clean(test.error)):
             outcome = "unresolved"
         self._outcomes[name] = max(outcome, self._outcomes.get(name, outcome), key=_RANKS.index)
+        return name
 
 
 def _own(data: bytes) -> Iterator[Outcome]:

@@ -51,10 +51,10 @@ class Call:
 
     def begin(self) -> None:
         self.leave()
-        self.out.with_suffix(".jsonl").touch()
+        Path(f"{self.out}.jsonl").touch()
 
     def add(self, file: str, names: Sequence[str], outcome: str, error: str = "") -> None:
-        with self.out.with_suffix(".jsonl").open("a") as report:
+        with Path(f"{self.out}.jsonl").open("a") as report:
             report.write(json.dumps([file, names, outcome, error[:4000]]) + "\n")
 
 

@@ -27,7 +27,7 @@ def cargo_test(call: Call, arguments: list[str]) -> int:
     options, harness = arguments[start:end], arguments[end:]
     manifest = [f"--manifest-path={path}" for path in take([*options], "--manifest-path")]
     metadata = call.ask(*arguments[: start - 1], "metadata", "--no-deps", *manifest)
-    if not metadata or take([*options], "--no-run|--message-format|--help|-h", valued=False):
+    if metadata[:1] != "{" or take([*options], "--no-run|--message-format|--help|-h", valued=False):
         call.become(arguments)
     call.begin()
     take(options, "-q|--quiet|--no-fail-fast", valued=False)
