@@ -86,8 +86,9 @@ class Sandbox:
         with suppress(OSError):  # srt mounts over this, and cannot make it in a read-only .git
             (policy.git_dir / "hooks").mkdir(exist_ok=True)
         scratch = Path(self._scratch.name).resolve()
+        reports = [Path(env["RALPH_REPORTS"])] if "RALPH_REPORTS" in env else []
         rules = {
-            "filesystem": policy.filesystem(commits, scratch=[scratch]),
+            "filesystem": policy.filesystem(commits, scratch=[scratch, *reports]),
             "network": {
                 "allowedDomains": policy.hosts,
                 "deniedDomains": [],
