@@ -35,7 +35,8 @@ def how_it_ended(exit_code: int) -> str:
 
 def rules_then_prompt(request: Request) -> str:
     """For a program that has no system prompt to add to."""
-    return f"{request.rules}\n\n{request.prompt}\n"
+    form = f"\nEnd with one line of JSON in this form: {json.dumps(request.schema)}"
+    return f"{request.rules}{form if request.schema else ''}\n\n{request.prompt}\n"
 
 
 class JsonFiles:

@@ -40,8 +40,7 @@ def ask(
 
 def refuse_settings(settings: Settings, fields: Iterable[str]) -> None:
     """A setting that the agent cannot honour stops the start, rather than being ignored."""
-    defaults = Settings()
-    asked = [f for f in fields if getattr(settings, f) != getattr(defaults, f)]
+    asked = [field for field in fields if getattr(settings, field)]
     if asked:
         raise RalphError(
             f"--tool {settings.tool} cannot honour {', '.join(map(_spelling, asked))}. "

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 from ralph_supervisor.checks.detection.steps import Read
-from ralph_supervisor.checks.weakening.inventory import tests_in
+from ralph_supervisor.checks.proof.source import Source
 
 _MOST_TESTS = 200
 _IN_A_FILE = re.compile(r"(.+?\.\w+)(?:::| > )(?:[^\[]*(?:::| > ))?(.+?)(\[.*\])?")
@@ -15,10 +15,10 @@ _IN_A_MODULE = re.compile(r"([\w.]+)\.\w+\.(\w+)( [(\[].*)?")  # unittest's
 
 def bodies(names: Sequence[str], read: Read) -> tuple[tuple[str, str], ...]:
     """Each name with a digest, as far as the names lead to their tests."""
-    inventory, found = cache(lambda path: tests_in(path, read(path))), {}
+    inventory, found = cache(lambda path: Source(path, read(path)).test_texts), {}
     for name in names[:_MOST_TESTS]:
         for path, title, case in _places(name):
-            if words := [sorted(t.words) for t in inventory(path) if t.name == title and t.words]:
+            if words := [t.replace(title, "").split() for t in inventory(path).get(title, ())]:
                 found[name] = hashlib.sha256(ascii((words, case)).encode()).hexdigest()[:12]
     return tuple(found.items())
 

@@ -22,9 +22,10 @@ from ralph_supervisor.core.work import (
     Ready,
     Reviewing,
     Snapshot,
+    Unreviewed,
 )
 from ralph_supervisor.plans.model import Edits, Mark, Task
-from ralph_supervisor.plans.queries import descendants
+from ralph_supervisor.plans.queries import descendants, with_descendants
 from ralph_supervisor.text import listed, one_line
 
 _VERDICTS: dict[type, str] = {Reject: "rejected", Question: "questioned", Park: "parked"}
@@ -34,7 +35,7 @@ _MOST_NAMED = 200
 
 def send_back(state: State, job: Job, verdict: Verdict) -> Effects:
     effects, title = Effects(), job.task.name
-    if isinstance(job.stage, Checking | Reviewing | Committing):
+    if isinstance(job.stage, Checking | Reviewing | Unreviewed | Committing):
         name = _VERDICTS.get(type(verdict), "unfinished")
         effects += limits.close(state, job.stage.attempt.call, name, job.agent)
     if isinstance(verdict, Park):
@@ -128,18 +129,31 @@ def _accept(
 ) -> Effects:
     effects = limits.close(state, attempt.call, "accepted", job.agent)
     worker, memory = state.record(job.task, job.kind), state.memory
-    checks = (*report.results, *(each for each in worker.checks if each.check.kind == "verify"))
-    level = _evidence(report, attempt.reviewed)
-    outermost = [t for t in attempt.others if t.parent not in {o.key for o in attempt.others}]
-    for task, kind in ((job.task, job.kind), *((other, "task") for other in outermost)):
-        old = state.record(task, kind)
+    verified = (each for each in worker.checks if each.check.kind == "verify")
+    checks, found = (*(result.brief for result in report.results), *verified), attempt.found
+    for task, kind in (
+        (job.task, job.kind),
+        *((other, "task") for other in attempt.outermost_others),
+    ):
+        old, is_own = state.record(task, kind), task is job.task
+        level = _evidence(report, attempt) if is_own else "reviewed"
+        why = found.why_none or ("It changes no code." if level != "unverified" else "No test ran.")
+        flags = (
+            *old.flags,
+            *attempt.flags * is_own,
+            *feedback.browser_flags(task, worker.used_browser),
+        )
         record = state.note(
             task,
             kind,
             state=Accepted(level, job.checkpoint),
             tally=Tally() if kind == "prompt" else old.tally,  # each step is a task of its own
             feedback="",
-            flags=_flags(old.flags, task, worker.used_browser),
+            flags=tuple(dict.fromkeys(flags)),
+            proof=found.proof * is_own,
+            why_unproven=why * (not found.proof)
+            if is_own
+            else "It was done in another task's call.",
             commits=(*old.commits, *commits)[-_MOST_NAMED:],
             files=worker.files,
             checks=checks,
@@ -153,15 +167,23 @@ def _accept(
     return effects
 
 
-def _flags(known: tuple[str, ...], task: Task, used_browser: bool) -> tuple[str, ...]:
-    return tuple(dict.fromkeys([*known, *feedback.browser_flags(task, used_browser)]))
+def _evidence(report: Report, attempt: Attempt) -> Evidence:
+    """A linter alone is not a test."""
+    tests = (r for r in (*report.results, *report.verified) if r.check.kind in ("tests", "verify"))
+    if attempt.reviewed or attempt.found.proof:
+        return "reviewed" if attempt.reviewed else "proven"
+    ran = any(r.status == "passed" or r.passed for r in tests)
+    return "checked" if ran else "unverified"
 
 
-def _evidence(report: Report, reviewed: bool) -> Evidence:
-    if report.failing:
-        return "unverified"
-    ran = any(result.status == "passed" for result in (*report.results, *report.verified))
-    return "reviewed" if reviewed else "checked" if ran else "unverified"
+def without_others(state: State, attempt: Attempt, tasks: list[Task]) -> Attempt:
+    """Tasks that it claimed besides its own get their own calls."""
+    family = {task.key for task in with_descendants(state.plan, [task.key for task in tasks])}
+    for task in tasks:
+        state.note(task, excused=True)
+    ticks = tuple(tick for tick in attempt.ticks.ticks if tick[0] not in family)
+    others = tuple(task for task in attempt.others if task.key not in family)
+    return replace(attempt, others=others, ticks=replace(attempt.ticks, ticks=ticks))
 
 
 def _with_caveats(known: Caveats, new: Caveats) -> Caveats:

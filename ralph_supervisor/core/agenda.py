@@ -2,19 +2,27 @@
 
 from datetime import timedelta
 
-from ralph_supervisor.core import events, feedback, limits
+from ralph_supervisor.core import checking, events, feedback, limits
 from ralph_supervisor.core.accepting import enter_parked, send_back
-from ralph_supervisor.core.checks import brought_in, still_to_run
-from ralph_supervisor.core.effects import Alarm, Call, Effects, Log, Notify, RunChecks, notice
+from ralph_supervisor.core.checks import brought_in
+from ralph_supervisor.core.effects import (
+    Alarm,
+    Call,
+    Effects,
+    Log,
+    Notify,
+    Prove,
+    RunChecks,
+    notice,
+)
 from ralph_supervisor.core.ending import End, Reason
-from ralph_supervisor.core.judging import run_checks
 from ralph_supervisor.core.prompt import EXTRAS
 from ralph_supervisor.core.rails import breaker, exit_gate
 from ralph_supervisor.core.rails.permit import Wait
 from ralph_supervisor.core.records import Kind, Parked, Paused, Waiting, Working
 from ralph_supervisor.core.state import State
 from ralph_supervisor.core.verdict import BLOCKED, Park, Reject, reject
-from ralph_supervisor.core.work import Change, Checking, Job, Parking, Ready, Reviewing
+from ralph_supervisor.core.work import Change, Checking, Job, Parking, Ready, Reviewing, Unreviewed
 from ralph_supervisor.plans.model import Edits, Mark, Task
 from ralph_supervisor.plans.queries import assignable, find, is_owed
 from ralph_supervisor.text import counted, duration, listed
@@ -30,9 +38,11 @@ Wanted = tuple[Task, Kind]
 
 def let_go(state: State) -> Effects | None:
     """Of what the user has skipped, ticked, removed or rewritten."""
-    at_work = {a.job for a in state.busy.values() if isinstance(a, Call | RunChecks)}
+    at_work = {a.job for a in state.busy.values() if isinstance(a, Call | RunChecks | Prove)}
     for job in state.jobs:
-        if job.id in at_work or not isinstance(job.stage, Ready | Checking | Reviewing):
+        if job.id in at_work or not isinstance(
+            job.stage, Ready | Checking | Reviewing | Unreviewed
+        ):
             continue
         if job.task.key in state.skips:
             return send_back(state, job, Park(_SKIPPED))
@@ -58,19 +68,21 @@ def last_look(state: State) -> Effects | None:
     if state.busy or state.work.jobs or state.run.tasks.open_required:
         return None
     tip = state.work.backlog.tip.tree
-    if (report := state.reports.get(tip)) is None:
-        return [run_checks(state, 1, 0, Change(tip, tip))]
+    if (report := state.reports.get(tip)) is None or report.is_partial:
+        return [checking.whole_suite(state, 1, Change(tip, tip))]
     state.baseline = report
     done = [task for task in state.plan.tasks if task.mark == Mark.DONE and task.verify]
     commands = list(dict.fromkeys(task.verify for task in done))
-    if checks := still_to_run(report, report, commands):
-        return [run_checks(state, 1, 0, Change(tip, tip), checks)]
+    if wanted := checking.unconfirmed(state, report.failing) or checking.unverified(
+        report, commands, state.flaky
+    ):
+        return [checking.some_checks(state, 1, 0, Change(tip, tip), wanted)]
     failing = {each.check.command: each for each in report.of_commands(commands) if each.failing}
     if broken := [task for task in done if task.verify in failing]:
         told = {task: feedback.on_reopening(failing[task.verify]) for task in broken}
         return [effect for task in broken for effect in _reopen(state, task, told[task])]
     if state.lacking and (theirs := state.lacking.tree) not in state.reports:
-        return [run_checks(state, 1, 0, Change(theirs, theirs))]
+        return [checking.whole_suite(state, 1, Change(theirs, theirs))]
     return None
 
 
@@ -89,7 +101,10 @@ def _reopen(state: State, task: Task, told: str) -> Effects:
 
 def go_on(state: State) -> Effects | None:
     """Being finished comes before any wait and any cap."""
+    in_review = any(isinstance(job.stage, Reviewing) for job in state.jobs)
     wanted, hold = _wanted(state), limits.clearance(state)
+    if in_review and isinstance(hold, End):  # reviews go on past --max-iterations
+        wanted, hold = None, limits.clearance(state, review=True)
     if isinstance(wanted, End):
         return _end(state, wanted)
     if not hold:
@@ -106,10 +121,12 @@ def go_on(state: State) -> Effects | None:
 
 def _wanted(state: State) -> Wanted | End | None:
     """None while the jobs in hand are all that can be done."""
-    jobs, is_open = state.jobs, isinstance(state.memory.breaker, breaker.Open)
+    jobs = [job for job in state.jobs if not isinstance(job.stage, Unreviewed)]
+    held = [*state.parked, *(job.task.key for job in state.unreviewed)]
+    is_open = isinstance(state.memory.breaker, breaker.Open)
     has_room = len(jobs) < state.rules.agents and not any(job.again for job in jobs)
     if has_room and not is_open:
-        task = assignable(state.plan, state.parked, {job.task.key for job in jobs})
+        task = assignable(state.plan, held, {job.task.key for job in jobs})
         if task and all(job.kind == "task" for job in jobs):
             return task, "task"
     if state.busy or (jobs and not is_open) or any(isinstance(j.stage, Reviewing) for j in jobs):
@@ -139,6 +156,12 @@ def _extra(state: State, kind: Kind) -> Wanted | None:
 
 
 def _stuck(state: State) -> End:
+    if waiting := state.unreviewed:
+        unreviewed = (
+            f"{counted(len(waiting), 'task')} could not be reviewed, and will be at the next start."
+        )
+        hold = limits.clearance(state, review=True)
+        return hold if isinstance(hold, End) else End(Reason.TASKS_PARKED, unreviewed)
     tripped, states = state.memory.breaker, (record.state for record in state.records.values())
     only_blocked = all(
         each.reason.startswith(BLOCKED) for each in states if isinstance(each, Parked)

@@ -136,7 +136,7 @@ def ended(state: State, call: Call, event: events.CallEnded) -> Effects:
     job = state.work.jobs[call.job]
     effects = limits.settle(state, job, call, event)
     if isinstance(call, StartReview):
-        return effects + review.ended(state, job, call, event.outcome)
+        return effects + review.ended(state, job, call, event)
     assert isinstance(call, StartWork)
     _follow_session(state, call, event.outcome)
     if state.calls[call.record.id].loop:
@@ -171,6 +171,7 @@ def _take_in(
     others = _take_others(state, proposal.others, claimed and bool(candidate.digest))
     changed = candidate.change != job.change
     progress = changed and bool(candidate.digest) and candidate.digest not in state.seen
+    worked = bool(candidate.digest) and (changed or not job.lost_part)
     attempt = Attempt(
         call=call.record.id,
         claim=claim,
@@ -179,7 +180,10 @@ def _take_in(
         others=others,
         ticks=_ticks([job.task, *others]) + steps if claimed else Edits(),
         new_steps=bool(proposal.steps),
-        worked=bool(candidate.digest) and (changed or not job.lost_part),
+        worked=worked,
+        is_bare=job.kind == "task"
+        and not record.excused
+        and (candidate.only_comments or not worked),
         progress=progress,
         conflicted=candidate.conflicted,
         weakened=candidate.weakened,
@@ -206,6 +210,7 @@ def _take_in(
         change=candidate.change,
         edits=job.edits + edits,
         messages=tuple(dict.fromkeys(job.messages + event.messages))[-_MOST_MESSAGES:],
+        test_changes=claim.test_changes or job.test_changes,
         lost_part=job.lost_part and not changed,
     )
 
@@ -219,7 +224,7 @@ def _take_others(state: State, ticked: list[Task], sound: bool) -> tuple[Task, .
     held = {*state.parked, *state.memory.complaints, *(job.task.key for job in state.jobs)}
     free = [task for task in ticked if task.key not in held]
     outermost = [task for task in free if task.parent not in {each.key for each in free}]
-    if sound and len(outermost) <= MAX_OTHER_TICKS and not state.rules.review:
+    if sound and len(outermost) <= MAX_OTHER_TICKS and state.rules.review != "none":
         return tuple(free)
     for task in outermost:
         state.note(task, excused=True)
@@ -230,7 +235,7 @@ def _forget_report(state: State, tree: str) -> None:
     """What git ignores, such as an installed dependency, can mend a check or bring one to life."""
     report = state.reports.get(tree)
     if report and report.passing and not state.rules.in_place:
-        state.reports = state.reports | {tree: replace(report, verified=(), repeated=())}
+        state.reports = state.reports | {tree: replace(report, verified=(), failed={})}
     else:
         state.reports = without(state.reports, tree)
 

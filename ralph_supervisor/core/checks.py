@@ -29,7 +29,8 @@ _INCIDENTAL = (
 )
 
 # "absent": a placeholder script, no tests found, or a detected command not installed yet
-Status = Literal["passed", "failed", "timed_out", "cannot_start", "absent"]
+# "no_worse": a typecheck or lint has only the complaints that it had at the start
+Status = Literal["passed", "failed", "timed_out", "cannot_start", "absent", "no_worse"]
 
 
 class Check(Struct, frozen=True):
@@ -69,7 +70,12 @@ class CheckResult(Struct, frozen=True, omit_defaults=True):
 
     @property
     def failing(self) -> bool:
-        return self.status not in ("passed", "absent")
+        return self.status not in ("passed", "absent", "no_worse")
+
+    @property
+    def brief(self) -> "CheckResult":
+        """As it is stored."""
+        return replace(self, passed=(), skipped=(), unresolved=())
 
 
 class Report(Struct, frozen=True):
@@ -78,7 +84,8 @@ class Report(Struct, frozen=True):
     tree: str = ""
     results: tuple[CheckResult, ...] = ()
     verified: tuple[CheckResult, ...] = ()  # the verify commands that have run on it
-    repeated: tuple[Check, ...] = ()  # those that failed, and have run a second time
+    failed: dict[str, int] = {}  # how often each test has, where that is more than once
+    is_partial: bool = False  # some results are an earlier tree's, as no change could reach them
 
     @property
     def failing(self) -> list[CheckResult]:
@@ -94,25 +101,12 @@ class Report(Struct, frozen=True):
 
     def with_results(self, results: Sequence[CheckResult]) -> "Report":
         known = {result.check: result for result in (*self.results, *self.verified)}
-        again = tuple(result.check for result in results if result.check in known)
         every = (known | {result.check: result for result in results}).values()
-        return Report(
-            self.tree,
-            tuple(result for result in every if result.check.kind != "verify"),
-            tuple(result for result in every if result.check.kind == "verify"),
-            self.repeated + again,
+        return replace(
+            self,
+            results=tuple(result for result in every if result.check.kind != "verify"),
+            verified=tuple(result for result in every if result.check.kind == "verify"),
         )
-
-
-def still_to_run(report: Report, baseline: Report, commands: Sequence[str]) -> tuple[Check, ...]:
-    """A failure runs once more before it counts. Verify commands wait for the suite to pass."""
-    failed = brought_in(baseline.results, report.results)
-    if not failed:
-        verified = {result.check.command for result in report.verified}
-        if missing := [command for command in commands if command not in verified]:
-            return tuple(Check("verify", command) for command in missing)
-        failed = [result for result in report.of_commands(commands) if result.failing]
-    return tuple(result.check for result in failed if result.check not in report.repeated)
 
 
 def as_counted(result: CheckResult, baseline: Report) -> CheckResult:

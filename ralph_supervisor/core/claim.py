@@ -20,6 +20,7 @@ class Claim(Struct, frozen=True, omit_defaults=True):
     blocked: bool = False
     task_done: bool = False
     commit_message: str = ""
+    test_changes: str = ""  # why earlier tests had to change
     words: str = ""  # the end of its prose, and its recommendation
 
 
@@ -39,6 +40,7 @@ def read_claim(message: str) -> Claim:
         blocked=status == "BLOCKED",
         task_done=_word(fields.get("TASK_DONE", "")) == "TRUE",
         commit_message=one_line(fields.get("COMMIT_MESSAGE", "")),
+        test_changes=_reason(fields.get("TEST_CHANGES", "")),
         words=words if len(words) <= _MOST_WORDS else f"…{words[-_MOST_WORDS:]}",
     )
 
@@ -49,8 +51,15 @@ def _fields(lines: list[str]) -> dict[str, str]:
         if _CLOSING in line or line.startswith("```"):
             break
         if match := re.fullmatch(_FIELD, line):
-            fields.setdefault(match[1].upper(), match[2])
+            name = match[1].upper()
+            more = f"; {match[2]}" * (name == "TEST_CHANGES")
+            fields[name] = fields[name] + more if name in fields else match[2]
     return fields
+
+
+def _reason(value: str) -> str:
+    is_none = re.fullmatch(r"(?i)\W*(none|no|n/?a|nothing|false|no changes?|none \|.*)?\W*", value)
+    return "" if is_none else one_line(value, 1000)
 
 
 def _word(value: str) -> str:

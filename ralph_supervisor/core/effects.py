@@ -8,10 +8,11 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ralph_supervisor.core.checks import Check
+from ralph_supervisor.core.checks import Check, CheckResult
 from ralph_supervisor.core.rails.quota import Quota
 from ralph_supervisor.core.rails.session import Session
 from ralph_supervisor.core.records import CallRecord
+from ralph_supervisor.core.second_looks import Again
 from ralph_supervisor.core.work import Backlog, Change, Heads, Snapshot
 from ralph_supervisor.plans.model import Edits, Plan, Task
 
@@ -58,6 +59,8 @@ class StartWork(Call, frozen=True, kw_only=True):
 
 class StartReview(Call, frozen=True, kw_only=True):
     task: Task
+    evidence: str = ""  # what was and was not proven, and the doubts
+    part: int = 0  # of a long diff
 
 
 class RunChecks(Action, frozen=True, kw_only=True):
@@ -67,7 +70,18 @@ class RunChecks(Action, frozen=True, kw_only=True):
     checks: tuple[Check, ...]
     whole: bool  # the suite: with whatever else is found there now, except for `left_out`
     left_out: tuple[Check, ...] = ()
+    again: Again | None = None  # only these failures
     undo_since: datetime | None = None  # first put back ignored files that changed after this
+
+
+class Prove(Action, frozen=True, kw_only=True):
+    job: int
+    heads: Heads
+    change: Change
+    before: tuple[CheckResult, ...]
+    after: tuple[CheckResult, ...]  # with its verify commands
+    flaky: frozenset[str]
+    wants_proof: bool  # or only the doubts
 
 
 class Draft(Struct, frozen=True):

@@ -9,7 +9,7 @@ from ralph_supervisor.core.ending import End
 from ralph_supervisor.core.outcome import Outcome
 from ralph_supervisor.core.rails.quota import Quota, Reading
 from ralph_supervisor.core.records import Caveats, ParkedWork, Run
-from ralph_supervisor.core.work import Backlog, Candidate, Change, Heads, Snapshot
+from ralph_supervisor.core.work import Backlog, Candidate, Change, Findings, Heads, Snapshot
 from ralph_supervisor.plans.model import Plan
 
 
@@ -132,12 +132,18 @@ class CallEnded(Result, frozen=True, kw_only=True):
     messages: tuple[str, ...] = ()  # of its commits
     plan: tuple[str, str] | None = None  # its copy before and after, if it edited or moved that
     moved_to: str = ""
+    parts: int = 1  # of the diff under review
     remarks: tuple[str, ...] = ()  # on what Ralph put back
 
 
 class Checked(Result, frozen=True):
     tree: str  # with the tracked files that the checks refreshed
     results: tuple[CheckResult, ...]
+
+
+class Proved(Result, frozen=True):
+    findings: Findings
+    seconds: float = 0.0
 
 
 class NewCommit(Struct, frozen=True):

@@ -10,9 +10,9 @@ from ralph_supervisor.core.checks import CheckResult
 from ralph_supervisor.core.events import Conflict
 from ralph_supervisor.core.records import Kind, ParkedWork
 from ralph_supervisor.core.verdict import Accept, Question, Verdict
-from ralph_supervisor.core.work import Attempt
+from ralph_supervisor.core.work import Attempt, Doubt, Job
 from ralph_supervisor.plans.model import Task
-from ralph_supervisor.text import listed
+from ralph_supervisor.text import listed, one_line
 
 REWORDED = "The user has rewritten this task.\nBring the work in line with its new words."
 _MOST_FAILURES = 3
@@ -22,10 +22,12 @@ _IN_A_BROWSER = r"\b(?:in|with|using|via) (?:\w+ ){0,2}browser"
 _BROWSER_LOOK = rf"(?i)dev-browser|浏览器中|ブラウザで|\b(?:{_LOOK}).{{0,80}}{_IN_A_BROWSER}"
 
 
-def on_verdict(verdict: Verdict, attempt: Attempt, failed: Sequence[CheckResult]) -> str:
+def on_verdict(
+    verdict: Verdict, attempt: Attempt, failed: Sequence[CheckResult], put_back: bool
+) -> str:
     if isinstance(verdict, Accept):
         return ""
-    weakened = f"The checks were weakened: {' '.join(attempt.weakened[:_MOST_FINDINGS])}"
+    doubts = " ".join(_sentences(attempt.doubts))
     if attempt.conflicted:
         return f"Conflict markers are left in {listed(attempt.conflicted)}.\nResolve them."
     if failed:
@@ -35,21 +37,56 @@ def on_verdict(verdict: Verdict, attempt: Attempt, failed: Sequence[CheckResult]
         return (
             f"With this task's changes{others}, this fails: {what}\n"
             f"Fix the cause before you call the task done.\n\n{failures(failed)}"
-            + (f"\n\n{weakened}\nUndo that." if attempt.weakened else "")
+            + "\n\nIt had changed files that git ignores. Ralph has put those back." * put_back
+            + (f"\n\n{doubts}\nUndo that." if attempt.weakened else "")
         )
     if isinstance(verdict, Question) and "weakened" in verdict.doubts:
         return (
-            f"{weakened}\n"
-            "Undo that. If the task really calls for it, say why and call the task done again; "
-            "the user will be told."
+            f"The task weakens the tests or checks: {doubts}\n"
+            "Undo that, and mend the code instead. If the task really calls for it, say why in "
+            "TEST_CHANGES and call it done again; the user will be told."
         )
     if isinstance(verdict, Question):
         return (
-            "The task was called done, but no file has changed for it.\n"
-            "Do it now. If it truly needs no change, say why and call it done again; "
-            "the user will be told."
+            "The task was called done, but nothing has changed for it beyond comments and notes.\n"
+            "Do it now, or report BLOCKED. If it truly needs no more, say why and call it done "
+            "again; the user will be told."
         )
     return "The last call left this task unfinished. Carry on from where it stands."
+
+
+def unexplained(doubts: Sequence[Doubt], reasons: str) -> list[Doubt]:
+    """A reason that names none of the tests is taken for all of them."""
+    words = set(re.findall(r"\w+", reasons))
+
+    def is_named(test: str) -> bool:
+        file, _, rest = test.partition("::")
+        title = rest.partition("[")[0].rpartition("::")[2]
+        return (
+            bool(title and title in reasons) or file.rpartition("/")[2].partition(".")[0] in words
+        )
+
+    rest = [doubt for doubt in doubts if not is_named(doubt.test)]
+    return [] if reasons and len(rest) == len(doubts) else rest
+
+
+def for_the_reviewer(job: Job, attempt: Attempt, task: Task) -> str:
+    if task.key != job.task.key:
+        return "The agent was working on another task, and says that the diff does this one too."
+    found = attempt.found
+    proof = f"These fail without the change and pass with it: {listed(found.proof)}."
+    lines = [proof if found.proof else f"No test shows that it is done. {found.why_none}"]
+    lines += (f"Doubt: {sentence}" for sentence in _sentences(attempt.doubts))
+    lines += ["Doubt: nothing has changed beyond comments and notes."] * attempt.is_bare
+    if attempt.doubts or attempt.is_bare:
+        lines.append(f"The agent's reason: {job.test_changes or attempt.claim.words or 'none'}")
+    return "\n".join(lines)
+
+
+def _sentences(doubts: Sequence[Doubt]) -> list[str]:
+    more = len(doubts) - _MOST_FINDINGS
+    shown = [one_line(doubt.sentence, 400) for doubt in doubts[:_MOST_FINDINGS]]
+    return shown + [f"There are {more:,} more like that."] * (more > 0)
 
 
 def on_conflict(conflict: Conflict) -> str:
@@ -94,13 +131,15 @@ def _failure(result: CheckResult) -> str:
     return f"`{result.check.command}` {how}{names}\n{result.excerpt}\nWhole output: {result.log}"
 
 
-def flags(kind: Kind, attempt: Attempt, second_look: bool) -> list[str]:
-    found = [f"Weakened checks: {finding}" for finding in attempt.weakened[:_MOST_FINDINGS]]
-    if kind == "task" and not attempt.worked:
-        found.append("Called done with no change to any file.")
-    if second_look:
+def flags(job: Job, attempt: Attempt, is_environment: bool) -> tuple[str, ...]:
+    found = _sentences(attempt.doubts)
+    if found and job.test_changes:
+        found.append(f"The agent's reason: {job.test_changes}")
+    if attempt.is_bare:
+        found.append("Called done with no change beyond comments and notes.")
+    if is_environment:
         found.append("The checks fail without its changes too, so the fault is in the environment.")
-    return found
+    return tuple(found)
 
 
 def browser_flags(task: Task, used_browser: bool) -> list[str]:

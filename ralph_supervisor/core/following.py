@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from ralph_supervisor.core import events, limits
+from ralph_supervisor.core import checking, events, limits
 from ralph_supervisor.core.checks import Report
 from ralph_supervisor.core.effects import (
     Deliver,
@@ -23,6 +23,7 @@ from ralph_supervisor.core.work import (
     Committing,
     Parking,
     Reviewing,
+    Unreviewed,
 )
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.plans.model import Edits, Plan, Task
@@ -35,7 +36,7 @@ def restarted(state: State, event: events.Restarted) -> Effects:
     backlog, effects = state.work.backlog, Effects()
     for job in state.jobs:
         stage = job.stage
-        if isinstance(stage, Committing):
+        if isinstance(stage, Committing | Unreviewed):
             state.put(job, stage=Checking(stage.attempt))
         elif isinstance(stage, Calling):
             effects.append(
@@ -58,7 +59,7 @@ def restarted(state: State, event: events.Restarted) -> Effects:
                     heads=backlog.tip.heads,
                     change=job.change,
                     recover=True,
-                    task=job.task,
+                    task=stage.attempt.to_review[0],
                 )
             )
     if backlog.accepted:
@@ -118,16 +119,10 @@ def _change_backlog(state: State, event: events.Started) -> Effects:
 
 
 def _take_baseline(state: State, report: Report) -> Effects:
-    """A typecheck or lint that fails before any work is not the run's to fix."""
-    state.left_out = tuple(r.check for r in report.failing if r.check.kind != "tests")
-    kept = tuple(result for result in report.results if result.check not in state.left_out)
-    state.baseline = Report(report.tree, kept)
+    effects = checking.tolerate(state, report.results)
+    state.baseline = Report(report.tree, tuple(checking.counted(state, r) for r in report.results))
     state.reports = {report.tree: state.baseline}
-    return [leaving_out(check.command) for check in state.left_out]
-
-
-def leaving_out(command: str) -> Log:
-    return notice("check.left_out", f"`{command}` already fails, so it is not a check.")
+    return effects
 
 
 def look(state: State) -> Effects | None:

@@ -7,28 +7,25 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ralph_supervisor.core import accepting, events, feedback
+from ralph_supervisor.core import accepting, checking, events, feedback, review, second_looks
 from ralph_supervisor.core.accepting import send_back
 from ralph_supervisor.core.checks import (
-    Check,
     CheckResult,
     Report,
-    as_counted,
     brought_in,
     emptied,
     fingerprint,
-    still_to_run,
 )
-from ralph_supervisor.core.effects import Effects, Log, Merge, RunChecks
-from ralph_supervisor.core.following import leaving_out
+from ralph_supervisor.core.effects import Effects, Log, Merge, Prove, RunChecks
+from ralph_supervisor.core.proof import lost_tests
 from ralph_supervisor.core.rails import breaker
 from ralph_supervisor.core.state import State
 from ralph_supervisor.core.verdict import (
     Accept,
-    Doubt,
     Facts,
     Park,
     Reject,
+    Topic,
     Verdict,
     decide,
     reject,
@@ -40,31 +37,110 @@ from ralph_supervisor.plans.queries import with_descendants
 
 def judge_next(state: State) -> Effects | None:
     """One suite runs at a time, as two may not be able to."""
-    if any(isinstance(action, RunChecks) for action in state.busy.values()):
+    if any(isinstance(action, RunChecks | Prove) for action in state.busy.values()):
         return None
     if not (batch := _batch(state)) or not (agent := state.free_agent(batch[-1].agent)):
         return None
-    tip = state.work.backlog.tip.tree
+    tip, baseline = state.work.backlog.tip.tree, state.baseline
     if _in_a_row(batch, tip) != batch:
         return [Merge(tip, {job.id: job.change for job in batch})]
-    last, change = batch[-1], Change(tip, batch[-1].change.tree)
+    change = Change(tip, batch[-1].change.tree)
     if (report := state.reports.get(change.tree)) is None:
-        return [run_checks(state, agent, last.id, change)]
-    if state.baseline.tree != tip and (report.failing or emptied(state.baseline, report)):
-        return [run_checks(state, agent, 0, Change(tip, tip))]
+        return [checking.whole_suite(state, agent, change, batch)]
+    if baseline.tree != tip and (report.failing or not all(_attempt(j).approved for j in batch)):
+        return [checking.whole_suite(state, agent, Change(tip, tip))]
     commands = [command for job in batch for command in _verify_commands(state, job)]
-    if checks := still_to_run(report, state.baseline, commands):
-        return [run_checks(state, agent, last.id, change, checks)]
-    failures = brought_in(state.baseline.results, report.results)
+    if action := _more_checks(state, agent, batch[-1].id, change, report, commands):
+        return [action]
+    failures = brought_in(baseline.results, report.results)
     failures = failures or [each for each in report.of_commands(commands) if each.failing]
-    if len(batch) > 1 and (failures or emptied(state.baseline, report)):
+    if len(batch) > 1 and (failures or _checks_less(baseline, report)):
         for job in batch:
             state.put(job, stage=replace(_stage(job), alone=True))
         return []
+    if failures and (action := _look_without(state, agent, batch[0], report)):
+        return [action]
     for job in batch:
-        if failures or not _stage(job).attempt.approved:
+        if not failures and _awaits_proof(state, job, report):
+            return [_prove(state, agent, job, report)]
+        if failures or not _attempt(job).approved:
             return _judge(state, job, report, failures)
+        if _attempt(job).to_review:
+            state.put(job, stage=Reviewing(_attempt(job)))
+            return []
     return accepting.commit(state, batch, agent)
+
+
+def _more_checks(
+    state: State, agent: int, job: int, change: Change, report: Report, commands: list[str]
+) -> RunChecks | None:
+    """Old failures and new ones are confirmed. Verify commands wait for the suite to pass."""
+    if change and (
+        old := checking.unconfirmed(state, second_looks.excusing(state.baseline, report))
+    ):
+        action = checking.some_checks(state, agent, 0, Change(change.base, change.base), old)
+        if _stage(last := state.work.jobs[job]).looks != 1:
+            return action
+        # They have just failed without it too, which its changes to ignored files may explain.
+        state.put(last, stage=replace(_stage(last), looks=2))
+        return replace(action, undo_since=last.since)
+    if failures := brought_in(state.baseline.results, report.results):
+        again = second_looks.unsure(report, failures, state.flaky)
+        return checking.some_checks(state, agent, job, change, again) if again else None
+    wanted = checking.unverified(report, commands, state.flaky)
+    return checking.some_checks(state, agent, job, change, wanted) if wanted else None
+
+
+def _look_without(state: State, agent: int, job: Job, report: Report) -> RunChecks | None:
+    """Before a task is blamed, see whether those tests now fail without it too."""
+    stage, again = _stage(job), second_looks.passed_before(state.baseline, report)
+    if stage.looks or not (again and stage.attempt.claimed):
+        return None
+    state.put(job, stage=replace(stage, alone=True, looks=1))
+    return checking.some_checks(state, agent, 0, Change(job.change.base, job.change.base), again)
+
+
+def _checks_less(baseline: Report, report: Report) -> bool:
+    earlier = {result.check: result for result in baseline.results}
+    pairs = ((earlier[now.check], now) for now in report.results if now.check in earlier)
+    return bool(emptied(baseline, report)) or any(any(lost_tests(*pair)) for pair in pairs)
+
+
+def _awaits_proof(state: State, job: Job, report: Report) -> bool:
+    attempt = _attempt(job)
+    is_claimed = attempt.claimed or job.kind != "task"
+    is_tested = any(
+        r.present and r.check.kind in ("tests", "verify")
+        for r in (*report.results, *report.verified)
+    )
+    is_sound = attempt.worked and not attempt.conflicted and not attempt.approved
+    return attempt.findings is None and is_claimed and is_tested and is_sound
+
+
+def _prove(state: State, agent: int, job: Job, report: Report) -> Prove:
+    return Prove(
+        agent=agent,
+        job=job.id,
+        heads=state.work.backlog.tip.heads,
+        change=job.change,
+        before=state.baseline.results,
+        after=(*report.of_commands(_verify_commands(state, job, others=False)), *report.results),
+        flaky=state.flaky,
+        wants_proof=job.kind != "closing",
+    )
+
+
+def proved(state: State, action: Prove, event: events.Proved) -> Effects:
+    job, spent = state.work.jobs[action.job], state.run.time_spent
+    state.run.time_spent = replace(spent, checks=spent.checks + event.seconds)
+    state.put(
+        job, stage=replace(_stage(job), attempt=replace(_attempt(job), findings=event.findings))
+    )
+    return []
+
+
+def _attempt(job: Job) -> Attempt:
+    return _stage(job).attempt
 
 
 def _stage(job: Job) -> Checking:
@@ -94,7 +170,7 @@ def _can_join(state: State, job: Job) -> bool:
     stage = _stage(job)
     attempt = stage.attempt
     plain = attempt.claimed and attempt.worked and not (attempt.weakened or attempt.conflicted)
-    return not stage.alone and (attempt.approved or (plain and not state.rules.review))
+    return not stage.alone and (attempt.approved or (plain and state.rules.review != "all"))
 
 
 def _in_a_row(jobs: Sequence[Job], tree: str) -> list[Job]:
@@ -108,53 +184,13 @@ def _in_a_row(jobs: Sequence[Job], tree: str) -> list[Job]:
     return row
 
 
-def _verify_commands(state: State, job: Job) -> list[str]:
+def _verify_commands(state: State, job: Job, others: bool = True) -> list[str]:
     """Of the task, its ticked steps and any other task that it claims."""
     attempt = _stage(job).attempt
     ticked = {key for key, _ in (job.edits + attempt.ticks).ticks} if attempt.claimed else set()
+    ticked -= set() if others else {task.key for task in attempt.others}
     tasks = (task for task in with_descendants(state.plan, ticked) if task.key in ticked)
     return list(dict.fromkeys(task.verify for task in tasks if task.verify))
-
-
-def run_checks(
-    state: State, agent: int, job: int, change: Change, checks: tuple[Check, ...] = ()
-) -> RunChecks:
-    """Without `checks`, the whole suite. A check that has once run stays in it."""
-    since, state.undo_since = state.undo_since, None
-    return RunChecks(
-        agent=agent,
-        job=job,
-        heads=state.work.backlog.tip.heads,
-        change=change,
-        checks=checks or tuple(each.check for each in state.baseline.results if each.present),
-        whole=not checks,
-        left_out=state.left_out,
-        undo_since=since,
-    )
-
-
-def checked(state: State, action: RunChecks, event: events.Checked) -> Effects:
-    run, baseline, tree = state.run, state.baseline, action.change.tree
-    seconds = sum(result.seconds for result in event.results)
-    run.time_spent = replace(run.time_spent, checks=run.time_spent.checks + seconds)
-    # Of a typecheck or lint that was not installed at the start, its first run decides.
-    new = {old.check for old in baseline.results if not old.present and old.check.kind != "tests"}
-    left_out = tuple(each.check for each in event.results if each.failing and each.check in new)
-    state.left_out += left_out
-    results = [as_counted(each, baseline) for each in event.results if each.check not in left_out]
-    report = Report() if action.whole else state.reports.get(tree, Report())
-    job = state.work.jobs.get(action.job)
-    if job and job.change.tree == tree:  # only a job's commit can take in what they refreshed
-        tree = state.put(job, change=Change(job.change.base, event.tree)).change.tree
-    report = replace(report.with_results(results), tree=tree)
-    backlog = state.work.backlog
-    in_use = {backlog.tip.tree, *(job.change.tree for job in state.jobs)}
-    in_use |= {state.lacking.tree} if state.lacking else set()
-    state.reports = {key: each for key, each in state.reports.items() if key in in_use}
-    state.reports |= {tree: report}
-    if not action.job and tree == backlog.tip.tree:
-        state.baseline = report
-    return [leaving_out(check.command) for check in left_out]
 
 
 def update_ready(state: State) -> Effects | None:
@@ -188,8 +224,13 @@ def _judge(state: State, job: Job, report: Report, failures: list[CheckResult]) 
     stage, record = _stage(job), state.record(job.task, job.kind)
     attempt = stage.attempt
     unmet = {result.check.command for result in failures} - {job.task.verify}
-    if any(task.verify in unmet for task in attempt.others):
-        return _without_others(state, job, unmet, failures)
+    if undone := [task for task in attempt.others if task.verify in unmet]:
+        for task in undone:
+            state.note(task, feedback=feedback.failures(failures))
+        state.put(
+            job, stage=replace(stage, attempt=accepting.without_others(state, attempt, undone))
+        )
+        return []
     gone = [
         f"`{check.command}` no longer checks anything." for check in emptied(state.baseline, report)
     ]
@@ -198,14 +239,10 @@ def _judge(state: State, job: Job, report: Report, failures: list[CheckResult]) 
         tally, verdict = reject(record.tally)
     else:
         tally, verdict = decide(record.tally, _facts(state, job, attempt, report, failures))
-    broke_suite = bool(failures) and failures[0].check.kind != "verify"
-    if isinstance(verdict, Park) and broke_suite and attempt.claimed and not stage.second_look:
-        # Before it is given up, see whether the checks now fail without it too.
-        state.put(job, stage=replace(stage, alone=True, second_look=True))
-        state.baseline, state.undo_since = replace(state.baseline, tree=""), job.since
-        return []
-    checks = (*report.results, *report.of_commands(_verify_commands(state, job)))
-    told = feedback.on_verdict(verdict, attempt, failures)
+    checks = tuple(
+        r.brief for r in (*report.results, *report.of_commands(_verify_commands(state, job)))
+    )
+    told = feedback.on_verdict(verdict, attempt, failures, put_back=stage.looks == 2)
     state.note(job.task, job.kind, tally=tally, feedback=told, checks=checks)
     if job.kind == "closing" and not attempt.approved:
         is_idle = isinstance(verdict, Accept) and not attempt.worked
@@ -213,27 +250,12 @@ def _judge(state: State, job: Job, report: Report, failures: list[CheckResult]) 
     effects, verdict = _move_breaker(state, job, verdict, failures)
     if not isinstance(verdict, Accept):
         return effects + send_back(state, job, verdict)
-    flags = feedback.flags(job.kind, attempt, stage.second_look)
-    state.note(job.task, job.kind, flags=tuple(dict.fromkeys([*record.flags, *flags])))
-    attempt = replace(attempt, approved=True)
-    needs_review = state.rules.review and job.kind == "task"
-    state.put(job, stage=Reviewing(attempt) if needs_review else replace(stage, attempt=attempt))
-    return effects
-
-
-def _without_others(
-    state: State, job: Job, unmet: set[str], failures: list[CheckResult]
-) -> Effects:
-    """The tasks that it claimed besides its own get their own calls."""
-    stage = _stage(job)
-    others = {task.key for task in stage.attempt.others}
-    for task in stage.attempt.others:
-        told = feedback.failures(failures) if task.verify in unmet else ""
-        state.note(task, feedback=told, excused=True)
-    own = tuple(tick for tick in stage.attempt.ticks.ticks if tick[0] not in others)
-    attempt = replace(stage.attempt, others=(), ticks=replace(stage.attempt.ticks, ticks=own))
+    flags = feedback.flags(job, attempt, is_environment=stage.looks == 2)
+    attempt = replace(
+        attempt, approved=True, flags=flags, to_review=review.subjects(state, job, attempt)
+    )
     state.put(job, stage=replace(stage, attempt=attempt))
-    return []
+    return effects
 
 
 def _facts(
@@ -241,11 +263,11 @@ def _facts(
 ) -> Facts:
     record = state.record(job.task)
     failure, signal = bool(failures or attempt.conflicted), attempt.claim.exit_signal
-    doubts: list[Doubt] = []
+    doubts: list[Topic] = []
     match job.kind:
         case "task":
             claimed = attempt.claimed
-            if not attempt.worked and not record.excused:
+            if attempt.is_bare:
                 doubts.append("no_change")
         case "repair":
             failure = failure or bool(report.failing)
@@ -255,7 +277,7 @@ def _facts(
             claimed = (signal or (attempt.worked and not failure)) and not attempt.blocked
         case "closing":
             claimed = not attempt.blocked or not attempt.worked
-    if attempt.weakened:
+    if feedback.unexplained(attempt.doubts, job.test_changes):
         doubts.append("weakened")
     return Facts(
         claimed=claimed,

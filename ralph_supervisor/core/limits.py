@@ -23,13 +23,13 @@ _MOST_REFUSALS = 50
 _NEEDS_THE_AGENT = End(Reason.STOPPED, "The rest needs the agent.")
 
 
-def clearance(state: State) -> Wait | Paused | End | None:
+def clearance(state: State, review: bool = False) -> Wait | Paused | End | None:
     """None lets a call start now."""
     run = state.run
     if state.stop or state.rules.only_deliver:
         return state.stop or _NEEDS_THE_AGENT
     usage = Usage(
-        calls=run.loop_count,
+        calls=0 if review else run.loop_count,
         cost_usd=run.cost_usd,
         starts=[Start(call.started, call.tokens) for call in state.calls.values()],
         hold=quota.hold(run.quota, state.now, run.tasks.open_required, state.rules.quota),
@@ -58,7 +58,7 @@ def has_money(state: State) -> bool:
 
 def book(state: State, job: Job, agent: int, review: bool = False) -> CallRecord:
     run, now, number = state.run, state.now, max(state.calls, default=0) + 1
-    run.loop_count += 1
+    run.loop_count, run.reviews = run.loop_count + (not review), run.reviews + review
     run.phase, state.try_now, state.tried_last_delivery = Running(), False, False
     state.quota_before = state.quota_before | {agent: run.quota}
     record = CallRecord(
@@ -69,7 +69,7 @@ def book(state: State, job: Job, agent: int, review: bool = False) -> CallRecord
         title=job.task.name,
         review=review,
         stream=f"{state.rules.logs}/claude_output_{now:%Y-%m-%d_%H-%M-%S}_{number:06x}.log",
-        loop=run.loop_count,
+        loop=run.loop_count or 1,
     )
     in_hand = {each.task.key for each in state.jobs}
     state.calls = {
@@ -87,7 +87,8 @@ def settle(state: State, job: Job, call: Call, event: events.CallEnded) -> Effec
     # A call that Ralph ended may have been paid for without a word to show for it.
     was_ended = isinstance(outcome.ending, endings.Interrupted)
     free = outcome.was_cut_short and not outcome.output_size and not was_ended
-    run.loop_count -= free
+    run.loop_count -= free and not call.record.review
+    run.reviews -= free and call.record.review
     run.cost_usd += outcome.cost_usd
     run.time_spent = replace(run.time_spent, agent=run.time_spent.agent + event.seconds)
     booked = replace(

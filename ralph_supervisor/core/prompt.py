@@ -78,12 +78,17 @@ def compose(brief: Brief) -> str:
     )
 
 
-def compose_review(task: Task, diff: str) -> str:
+def compose_review(task: Task, evidence: str, parts: Sequence[str], part: int) -> str:
     criteria = "" if task.criteria else "It lists no criteria, so the task itself is the only one."
-    changes = _section(
-        "The diff", diff or "No file changed. See whether the work is there already."
+    diff = parts[part] if parts else "No file changed. See whether the work is there already."
+    if len(parts) > 1:
+        rest = "The other parts are reviewed separately; read the project for what they hold."
+        diff = f"This is part {part + 1} of {len(parts)}. {rest}\n\n{diff}"
+    sections = (
+        _section("What Ralph found", evidence),
+        _section("The diff, from here to the end", diff),
     )
-    body = _inert(_join(describe(task), criteria, changes))
+    body = _inert(_join(describe(task), criteria, *sections))
     return f"Your task: Review the work done on: {one_line(task.name, 2000)}\n\n{body}\n"
 
 

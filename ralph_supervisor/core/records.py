@@ -17,8 +17,8 @@ from ralph_supervisor.core.rails.session import Session
 from ralph_supervisor.core.verdict import Tally
 from ralph_supervisor.plans.model import Summary
 
-Evidence = Literal["unverified", "checked", "reviewed"]
-ACCEPTED: tuple[Evidence, ...] = ("reviewed", "checked", "unverified")
+Evidence = Literal["unverified", "checked", "proven", "reviewed"]
+ACCEPTED: tuple[Evidence, ...] = ("proven", "reviewed", "checked", "unverified")
 # Besides the plan's tasks: making the checks pass, closing calls, and work from the prompt alone.
 Kind = Literal["task", "repair", "closing", "prompt"]
 # The files by which the commits alone differ from what was checked.
@@ -63,6 +63,8 @@ class TaskRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
     feedback: str = ""  # what went wrong last time
     last_words: str = ""  # how the agent summed up its last attempt
     flags: tuple[str, ...] = ()  # for a person's eyes
+    proof: tuple[str, ...] = ()  # tests that fail without its change
+    why_unproven: str = ""
     refused: tuple[str, ...] = ()  # rules that would have allowed what it was refused
     excused: bool = False  # an earlier call may have done its work, so a bare claim will do
     used_browser: bool = False
@@ -149,7 +151,9 @@ class Run(Struct, kw_only=True):
     assignments: dict[int, Assignment] = {}  # by agent, from 1
     tasks: Summary = Summary()
     checks: tuple[CheckResult, ...] = ()  # the latest, of accepted work
-    loop_count: int = 0
+    flaky: tuple[str, ...] = ()
+    loop_count: int = 0  # the calls, without the reviews
+    reviews: int = 0
     cost_usd: float = 0.0
     time_spent: TimeSpent = TimeSpent()
     quota: Quota = Quota()

@@ -1,22 +1,23 @@
-"""--review: a fresh, read-only call that looks for what the checks cannot see."""
+"""A fresh, read-only call, for what running the tests cannot settle."""
 
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from ralph_supervisor.core import limits
-from ralph_supervisor.core.accepting import send_back
-from ralph_supervisor.core.effects import Effects, Log, StartReview
+from ralph_supervisor.core import events, feedback, limits
+from ralph_supervisor.core.accepting import send_back, without_others
+from ralph_supervisor.core.effects import Effects, Log, StartReview, notice
 from ralph_supervisor.core.ending import End
 from ralph_supervisor.core.outcome import Finished, Outcome
 from ralph_supervisor.core.state import State
-from ralph_supervisor.core.verdict import REVIEW_ROUNDS, Reject, within_limits
-from ralph_supervisor.core.work import Checking, Job, Reviewing
+from ralph_supervisor.core.verdict import REVIEW_ROUNDS, Park, Reject, within_limits
+from ralph_supervisor.core.work import Attempt, Checking, Job, Reviewing, Unreviewed
 from ralph_supervisor.plans.model import Task
 from ralph_supervisor.text import one_line
 
 _TRIES = 2
+_MOST_PARTS = 8  # of a long diff, each of which takes a call
 _MOST_OBJECTIONS = 10
 
 
@@ -43,18 +44,29 @@ SCHEMA = _object(
 )
 
 
+def subjects(state: State, job: Job, attempt: Attempt) -> tuple[Task, ...]:
+    """One proof covers one task, so the others that it claims are always among them."""
+    lacks_own_proof = job.task.criteria and not attempt.found.is_users
+    wanted = state.rules.review == "all" or attempt.is_in_doubt or lacks_own_proof
+    own = (job.task,) * bool(wanted and job.kind == "task")
+    return () if state.rules.review == "none" else (*own, *attempt.outermost_others)
+
+
 def start(state: State) -> Effects | None:
     for job in state.jobs:
         if not isinstance(stage := job.stage, Reviewing) or stage.call:
             continue
-        if isinstance(hold := limits.clearance(state), End):
-            return _finish(state, job, False, f"Not reviewed: {hold.message}")
+        task, hold = stage.attempt.to_review[0], limits.clearance(state, review=True)
+        if state.rules.review == "none":
+            return _next(state, job, approved=False)
+        if isinstance(hold, End):
+            return _no_verdict(state, job, hold.message)
         if hold or not (agent := state.free_agent(job.agent)) or not limits.has_money(state):
             return None
         budget, record = limits.share(state), limits.book(state, job, agent, review=True)
         state.put(job, stage=replace(stage, call=record.id), agent=agent)
         return [
-            Log("loop", "review.started", f"Call {record.loop}: review of {job.task.name}", agent),
+            Log("loop", "review.started", f"Reviewing: {task.name}", agent),
             StartReview(
                 agent=agent,
                 job=job.id,
@@ -62,39 +74,70 @@ def start(state: State) -> Effects | None:
                 heads=state.work.backlog.tip.heads,
                 change=job.change,
                 budget=budget,
-                task=job.task,
+                task=task,
+                evidence=feedback.for_the_reviewer(job, stage.attempt, task),
+                part=stage.part,
             ),
         ]
     return None
 
 
-def ended(state: State, job: Job, call: StartReview, outcome: Outcome) -> Effects:
+def ended(state: State, job: Job, call: StartReview, event: events.CallEnded) -> Effects:
     stage = job.stage
     assert isinstance(stage, Reviewing)
     effects = limits.close(state, call.record.id, "", call.agent)
-    objections = _objections(outcome, job.task)
+    objections = _objections(event.outcome, call.task)
     if objections is None:
-        tries = stage.tries + (not outcome.was_cut_short)
-        if tries < _TRIES:
-            state.put(job, stage=Reviewing(stage.attempt, tries=tries))
+        if (tries := stage.tries + (not event.outcome.was_cut_short)) < _TRIES:
+            state.put(job, stage=replace(stage, call=0, tries=tries))
             return effects
-        return effects + _finish(state, job, False, "Not reviewed: the reviewer gave no verdict.")
-    if not objections:
-        return effects + _finish(state, job, True)
-    tally = state.record(job.task).tally
-    tally = replace(tally, objections=tally.objections + 1)
+        return effects + _no_verdict(state, job, "The reviewer gave no verdict.")
+    if objections:
+        return effects + _objected(state, job, objections)
+    if event.parts > _MOST_PARTS:
+        return effects + _next(state, job, False, "Not reviewed: its diff is too long.")
+    if stage.part + 1 < event.parts:
+        state.put(job, stage=Reviewing(stage.attempt, part=stage.part + 1))
+        return effects
+    return effects + _next(state, job, approved=True)
+
+
+def _objected(state: State, job: Job, objections: list[str]) -> Effects:
+    assert isinstance(job.stage, Reviewing)
+    attempt, tally = job.stage.attempt, state.record(job.task).tally
     points = "".join(f"\n- {text}" for text in objections)
     told = f"A reviewer objects to the work.{points}\nPut that right, then call it done again."
-    state.note(job.task, tally=tally, feedback=told)
+    state.note(attempt.to_review[0], feedback=told)
+    if attempt.to_review[0].key != job.task.key:
+        return _next(state, job, approved=False)
+    tally = state.note(job.task, tally=replace(tally, objections=tally.objections + 1)).tally
     if tally.objections < REVIEW_ROUNDS:
-        return effects + send_back(state, job, within_limits(tally, Reject()))
-    return effects + _finish(state, job, False, *(f"The reviewer objects: {o}" for o in objections))
+        return send_back(state, job, within_limits(tally, Reject()))
+    if attempt.is_in_doubt:
+        return send_back(state, job, Park(f"the reviewer objected twice: {objections[0]}"))
+    return _next(state, job, False, *(f"The reviewer objects: {each}" for each in objections))
 
 
-def _finish(state: State, job: Job, approved: bool, *flags: str) -> Effects:
+def _no_verdict(state: State, job: Job, why: str) -> Effects:
     assert isinstance(job.stage, Reviewing)
-    state.note(job.task, flags=state.record(job.task).flags + flags)
-    state.put(job, stage=Checking(replace(job.stage.attempt, reviewed=approved)))
+    attempt = job.stage.attempt
+    if attempt.to_review[0].key != job.task.key or not attempt.is_in_doubt:
+        return _next(state, job, False, f"Not reviewed: {why}")
+    state.put(job, stage=Unreviewed(attempt))
+    held = f"Not delivered without a review: {job.task.name}. {why} The next start tries again."
+    return [notice("review.missing", held)]
+
+
+def _next(state: State, job: Job, approved: bool, *flags: str) -> Effects:
+    """Another task that is not approved gets a call of its own."""
+    assert isinstance(job.stage, Reviewing)
+    attempt = job.stage.attempt
+    task, attempt = attempt.to_review[0], replace(attempt, to_review=attempt.to_review[1:])
+    if task.key == job.task.key:
+        attempt = replace(attempt, reviewed=approved, flags=attempt.flags + flags)
+    elif not approved:
+        attempt = without_others(state, attempt, [task])
+    state.put(job, stage=Reviewing(attempt) if attempt.to_review else Checking(attempt))
     return []
 
 
@@ -105,8 +148,8 @@ def _objections(outcome: Outcome, task: Task) -> list[str] | None:
     except msgspec.ValidationError:
         return None
     unmet = [f"{found.criterion}: {found.reason}" for found in opinion.criteria if not found.met]
-    objections = [one_line(text, 600) for text in unmet + opinion.objections if text.strip()]
+    texts = dict.fromkeys(opinion.objections + unmet)
+    objections = [one_line(text, 600) for text in texts if text.strip()]
     is_whole = objections or len(opinion.criteria) >= max(1, len(task.criteria))
-    return (
-        objections[:_MOST_OBJECTIONS] if is_whole and isinstance(outcome.ending, Finished) else None
-    )
+    is_verdict = is_whole and isinstance(outcome.ending, Finished)
+    return objections[:_MOST_OBJECTIONS] if is_verdict else None

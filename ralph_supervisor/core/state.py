@@ -2,19 +2,19 @@
 
 from copy import copy
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ralph_supervisor.core.checks import Check, Report
+from ralph_supervisor.core.checks import CheckResult, Report
 from ralph_supervisor.core.effects import Action
 from ralph_supervisor.core.ending import End
 from ralph_supervisor.core.events import Lacking
 from ralph_supervisor.core.rails import breaker, quota, session
 from ralph_supervisor.core.rails.backoff import Backoff
 from ralph_supervisor.core.records import CallRecord, Kind, Memory, Parked, Run, TaskRecord
-from ralph_supervisor.core.work import Job, Work
+from ralph_supervisor.core.work import Job, Unreviewed, Work
 from ralph_supervisor.plans.format import PlanFormat
 from ralph_supervisor.plans.model import NO_PLAN, Edits, Plan, Task
 from ralph_supervisor.plans.queries import summarize
@@ -27,7 +27,7 @@ class Rules(Struct, frozen=True, kw_only=True):
     quota: quota.Rules
     session: session.Rules
     agents: int = 1
-    review: bool = False
+    review: Literal["none", "auto", "all"] = "none"
     in_place: bool = False
     only_deliver: bool = False  # `ralph deliver`, which makes no call
     cap_for_a_key: float = 0.0  # applies if a key turns out to pay
@@ -56,14 +56,15 @@ class State(Struct, kw_only=True):
     busy: dict[int, Action] = {}  # by agent
     baseline: Report = Report()  # of the latest accepted tree that was checked
     reports: dict[str, Report] = {}  # by tree
-    left_out: tuple[Check, ...] = ()  # a typecheck or lint that failed from the start
+    tolerated: tuple[CheckResult, ...] = ()  # of a typecheck or lint that failed from the start
+    flaky: frozenset[str] = frozenset()
+    steady: frozenset[str] = frozenset()  # old failures that have been confirmed
     looked: bool = False  # at the user's folder, since anything else took time
     obstacle: str = ""  # as of that look
     delivery_due: bool = False
     delivery_obstacle: str = ""
     lacking: Lacking | None = None  # as of the last delivery
     tried_last_delivery: bool = False
-    undo_since: datetime | None = None  # for the next run of the checks on accepted work
     remarks: dict[int, tuple[str, ...]] = {}  # for each agent's next prompt
     backoff: Backoff | None = None
     quota_before: dict[int, quota.Quota] = {}  # each agent's call
@@ -89,6 +90,10 @@ class State(Struct, kw_only=True):
     @property
     def jobs(self) -> list[Job]:
         return list(self.work.jobs.values())
+
+    @property
+    def unreviewed(self) -> list[Job]:
+        return [job for job in self.jobs if isinstance(job.stage, Unreviewed)]
 
     @property
     def parked(self) -> list[str]:

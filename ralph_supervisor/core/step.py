@@ -13,6 +13,7 @@ from ralph_supervisor.core import (
     accepting,
     agenda,
     calls,
+    checking,
     events,
     following,
     judging,
@@ -24,7 +25,7 @@ from ralph_supervisor.core.effects import NO_AGENT, Action, Commit, Effects, Log
 from ralph_supervisor.core.ending import End
 from ralph_supervisor.core.records import Assignment, Paused, Problem, Undelivered, Waiting
 from ralph_supervisor.core.state import State, without
-from ralph_supervisor.core.work import Ready
+from ralph_supervisor.core.work import Ready, Unreviewed
 from ralph_supervisor.text import one_line
 
 _MOST_PROBLEMS = 10
@@ -43,7 +44,8 @@ _ON_RESULT: dict[type[events.Result], Callable[[State, Any, Any], Effects]] = {
     events.NotDelivered: following.not_delivered,
     events.CallEnded: calls.ended,
     events.Merged: judging.merged,
-    events.Checked: judging.checked,
+    events.Checked: checking.checked,
+    events.Proved: judging.proved,
     events.Interrupted: lambda *_: [],
     events.Committed: accepting.committed,
     events.HooksObjected: accepting.hooks_objected,
@@ -128,8 +130,12 @@ def _sum_up(state: State) -> None:
     run, backlog = state.run, state.work.backlog
     ended = isinstance(run.phase, End)
     run.pending = "" if ended else "stops" if state.stop else "pauses" if state.paused else ""
-    run.checks = state.baseline.results
-    at_work = [] if ended else [job for job in state.jobs if not isinstance(job.stage, Ready)]
+    run.checks = tuple(result.brief for result in state.baseline.results)
+    at_work = (
+        []
+        if ended
+        else [job for job in state.jobs if not isinstance(job.stage, Ready | Unreviewed)]
+    )
     run.assignments = {
         job.agent: Assignment(job.task.key, job.task.name, *calls.attempt_of(state, job))
         for job in at_work

@@ -11,20 +11,20 @@ MAX_OTHER_TICKS = 2
 REVIEW_ROUNDS = 2
 BLOCKED = "the agent is blocked"
 
-Doubt = Literal["no_change", "weakened"]
+Topic = Literal["no_change", "weakened"]
 
 
 class Tally(Struct, frozen=True, omit_defaults=True):
     calls: int = 0  # since the task began, or since one of its steps was last ticked
     rejections: int = 0
     objections: int = 0  # reviews that objected
-    asked: tuple[Doubt, ...] = ()  # each doubt is put to the agent once
+    asked: tuple[Topic, ...] = ()  # each doubt is put to the agent once
 
 
 class Facts(Struct, frozen=True, kw_only=True):
     claimed: bool  # the agent calls the task done
     failure: bool = False  # it brought one in, or its verify command fails
-    doubts: tuple[Doubt, ...] = ()
+    doubts: tuple[Topic, ...] = ()
     step_ticked: bool = False
     blocked: str | None = None  # the agent's reason
     cut_short: bool = False  # by no fault of the task's, so the call is not held against it
@@ -39,7 +39,7 @@ class Reject(Struct, frozen=True):
 
 
 class Question(Struct, frozen=True):
-    doubts: tuple[Doubt, ...]
+    doubts: tuple[Topic, ...]
 
 
 class CarryOn(Struct, frozen=True):

@@ -37,6 +37,21 @@ class Candidate(Struct, frozen=True, kw_only=True):
     digest: str = ""  # of all but notes and ignored files; empty if it changes nothing else
     conflicted: tuple[str, ...] = ()  # files with conflict markers
     weakened: tuple[str, ...] = ()
+    only_comments: bool = False
+
+
+class Doubt(Struct, frozen=True):
+    test: str  # or file; empty if it is about neither
+    sentence: str
+
+
+class Findings(Struct, frozen=True):
+    """Of running a task's tests on the old code, and the old tests on its code."""
+
+    proof: tuple[str, ...] = ()
+    is_users: bool = False  # the proof is a test or verify command of theirs
+    doubts: tuple[Doubt, ...] = ()
+    why_none: str = ""
 
 
 class Attempt(Struct, frozen=True, kw_only=True):
@@ -60,6 +75,28 @@ class Attempt(Struct, frozen=True, kw_only=True):
     reviewed: bool = False
     hook_runs: int = 0
     hooks_passed: bool = False
+    is_bare: bool = False  # a claim with no change beyond comments and notes, and no excuse
+    findings: Findings | None = None  # None until they have been looked for
+    to_review: tuple[Task, ...] = ()
+    flags: tuple[str, ...] = ()
+
+    @property
+    def found(self) -> Findings:
+        return self.findings or Findings()
+
+    @property
+    def doubts(self) -> tuple[Doubt, ...]:
+        """About the tests and checks."""
+        return (*self.found.doubts, *(Doubt("", sentence) for sentence in self.weakened))
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return not self.found.proof or self.is_bare or bool(self.doubts)
+
+    @property
+    def outermost_others(self) -> list[Task]:
+        keys = {task.key for task in self.others}
+        return [task for task in self.others if task.parent not in keys]
 
 
 class Ready(Struct, frozen=True, tag="ready"):
@@ -73,13 +110,20 @@ class Calling(Struct, frozen=True, tag="calling"):
 class Checking(Struct, frozen=True, tag="checking"):
     attempt: Attempt
     alone: bool = False  # it was checked together with others, and that tree failed
-    second_look: bool = False  # the checks have been tried again without it
+    looks: int = 0  # at its failures without it; the second also puts back ignored files
 
 
 class Reviewing(Struct, frozen=True, tag="reviewing"):
     attempt: Attempt
     call: int = 0  # 0 while it waits for one
     tries: int = 0
+    part: int = 0  # of a long diff
+
+
+class Unreviewed(Struct, frozen=True, tag="unreviewed"):
+    """It keeps its work for a review at the next start, and the run goes on without it."""
+
+    attempt: Attempt
 
 
 class Committing(Struct, frozen=True, tag="committing"):
@@ -91,7 +135,7 @@ class Parking(Struct, frozen=True, tag="parking"):
     holds: bool = True  # False when it is only let go of, and may be assigned again
 
 
-Stage = Ready | Calling | Checking | Reviewing | Committing | Parking
+Stage = Ready | Calling | Checking | Reviewing | Unreviewed | Committing | Parking
 
 
 class Job(Struct, frozen=True, kw_only=True):
@@ -106,6 +150,7 @@ class Job(Struct, frozen=True, kw_only=True):
     agent: int = 1  # whose checkout it was last in
     edits: Edits = Edits()  # to the plan: new tasks, notes and ticked steps
     messages: tuple[str, ...] = ()  # of the agent's own commits
+    test_changes: str = ""  # the agent's reasons for them
     reworded: bool = False  # by the user, since the last call began
     lost_part: bool = False  # to a conflict, since a call last changed anything
     again: bool = False  # it was accepted before the user's latest commits

@@ -9,6 +9,7 @@ from ralph_supervisor.engine.calling import Caller
 from ralph_supervisor.engine.checking import Checker
 from ralph_supervisor.engine.committing import Committer
 from ralph_supervisor.engine.delivering import Deliverer
+from ralph_supervisor.engine.proving import prove
 from ralph_supervisor.engine.reporter import Reporter
 from ralph_supervisor.engine.setup import Setup
 from ralph_supervisor.engine.workspace import Workspace
@@ -43,6 +44,8 @@ class Actions:
                 return await self._caller.review(action, interrupt)
             case effects.RunChecks():
                 return await self.checker.check(action, interrupt)
+            case effects.Prove():
+                return await prove(action, self.workspace, self.checker, interrupt)
             case effects.Commit():
                 return await self._committer.commit(action, interrupt)
             case effects.Park():

@@ -1,6 +1,7 @@
 """A call: making the checkout ready, following the agent, and seeing what it left."""
 
 import asyncio
+import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,7 +14,8 @@ from ralph_supervisor.agents import events as heard
 from ralph_supervisor.agents.call import call, replay
 from ralph_supervisor.agents.events import Request
 from ralph_supervisor.checks.detection.steps import reader
-from ralph_supervisor.checks.weakening.findings import concerns, weakenings
+from ralph_supervisor.checks.proof.variants import only_comments
+from ralph_supervisor.checks.weakening.findings import weakenings
 from ralph_supervisor.control.protocol import Context
 from ralph_supervisor.core.effects import Call, StartReview, StartWork
 from ralph_supervisor.core.events import CallEnded, QuotaRead
@@ -21,20 +23,22 @@ from ralph_supervisor.core.outcome import Interrupted, Outcome
 from ralph_supervisor.core.prompt import compose_review
 from ralph_supervisor.core.rails.quota import Reading
 from ralph_supervisor.core.review import SCHEMA
-from ralph_supervisor.core.work import Change, Snapshot
+from ralph_supervisor.core.work import Candidate, Change, Snapshot
 from ralph_supervisor.engine import plan_copy
 from ralph_supervisor.engine.disk_room import require_room
+from ralph_supervisor.engine.proving import texts_of
 from ralph_supervisor.engine.reporter import Reporter
 from ralph_supervisor.engine.setup import Setup
 from ralph_supervisor.engine.workspace import Workspace
 from ralph_supervisor.git.candidates import describe, made_by_call
 from ralph_supervisor.git.checkout import Checkout
 from ralph_supervisor.git.in_place import InPlace
+from ralph_supervisor.git.kinds import is_lock_file
 from ralph_supervisor.git.trees import before
 from ralph_supervisor.plans.format import PlanFormat
 from ralph_supervisor.text import duration
 
-_MOST_DIFF = 80_000
+_PART = 80_000  # characters of a diff for one review
 _PROGRESS_SECONDS = 10
 _UNDER_WAY_SECONDS = 3  # by then a bad key or an expired login has shown
 _LAST_COMMAND_SECONDS = 1  # for which the agent is taken to have outlived its last line
@@ -86,16 +90,14 @@ class Caller:
 
     async def review(self, action: StartReview, interrupt: asyncio.Event) -> CallEnded:
         if action.recover:
-            return CallEnded(outcome=self._replayed(action, 0.0))
-        settings, change = self._setup.settings, action.change
+            return CallEnded(outcome=replace(self._replayed(action, 0.0), ending=Interrupted()))
+        settings = self._setup.settings
         checkout = await self._prepare(action, interrupt)
-        ignored = checkout.ignored(tuple(action.heads.items()), change)
-        trees = checkout.trees
-        shown = trees.edit(
-            change.tree, before(trees.diff(change.base, change.tree), ignored.__contains__)
-        )
+        parts = await asyncio.to_thread(_diff_in_parts, checkout, action)
         request = Request(
-            prompt=compose_review(action.task, trees.patch(change.base, shown, _MOST_DIFF)),
+            prompt=compose_review(
+                action.task, action.evidence, parts, min(action.part, len(parts) - 1)
+            ),
             rules=rules_of("reviewer"),
             root=checkout.root,
             env=self._workspace.variables(checkout),
@@ -103,7 +105,13 @@ class Caller:
             budget_usd=action.budget,
             schema=SCHEMA,
         )
-        return await self._call(action, request, interrupt)
+        ended = await self._call(action, request, interrupt)
+        if settings.tool == "custom":  # nothing keeps it from writing
+            await asyncio.to_thread(checkout.agents_git, action.heads, None)
+            await asyncio.to_thread(
+                lambda: checkout.settle(checkout.folder.scan() and action.change.tree)
+            )
+        return replace(ended, parts=len(parts))
 
     async def _prepare(self, action: Call, interrupt: asyncio.Event) -> Checkout:
         snapshot = Snapshot(action.heads, action.change.tree)
@@ -173,10 +181,11 @@ class Caller:
             checkout.settle(tree)
         change = Change(base, tree)
         candidate = describe(checkout, action.heads, change)
-        weakened = _weakened(checkout, change, action.commands) if candidate.digest else ()
         return replace(
             ended,
-            candidate=replace(candidate, weakened=weakened),
+            candidate=_read(checkout, candidate, action.commands)
+            if candidate.digest
+            else candidate,
             conflict=made.conflict,
             messages=tuple(map(mask, made.messages)),
             plan=(handed.text, text)
@@ -210,14 +219,19 @@ class Caller:
                 log.log("info", "call.unreadable", f"Passed over a line of output: {why}", agent)
 
 
-def _weakened(checkout: Checkout, change: Change, commands: tuple[str, ...]) -> tuple[str, ...]:
-    trees, kinds = checkout.trees, checkout.trees.kinds
-    diff = trees.diff(change.base, change.tree)
-    chosen = {
-        path: sides for path, sides in diff.items() if concerns(path) and not kinds.is_note(path)
-    }
-    blobs = trees.blobs(side for sides in chosen.values() for side in sides)
-    files = (
-        (kinds.name(path), blobs.get(old), blobs.get(new)) for path, (old, new) in chosen.items()
+def _read(checkout: Checkout, candidate: Candidate, commands: tuple[str, ...]) -> Candidate:
+    texts = texts_of(checkout.trees, candidate.change)
+    weakened = weakenings(texts, commands, reader(checkout.root))
+    return replace(candidate, weakened=tuple(weakened), only_comments=only_comments(texts))
+
+
+def _diff_in_parts(checkout: Checkout, action: StartReview) -> list[str]:
+    """Without ignored files, which may be secret, or lock files, which nobody reads."""
+    trees, change = checkout.trees, action.change
+    ignored = checkout.ignored(tuple(action.heads.items()), change)
+    left_out = before(
+        trees.diff(change.base, change.tree), lambda p: p in ignored or is_lock_file(p)
     )
-    return tuple(weakenings(files, commands, reader(checkout.root)))
+    patch = trees.patch(change.base, trees.edit(change.tree, left_out), 100 * _PART)
+    patch += "".join(f"[Also changed: {trees.kinds.name(path)}]\n" for path in left_out)
+    return re.findall(rf"(?s).{{1,{_PART}}}(?:\n|\Z)|.{{1,{_PART}}}", patch)

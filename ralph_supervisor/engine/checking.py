@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
+from math import inf
 from pathlib import Path
 from secrets import token_hex
 
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 
 from ralph_supervisor.checks.detection.toolchain import wanted_checks
 from ralph_supervisor.checks.runner import run_check
-from ralph_supervisor.core.checks import Check, CheckResult
+from ralph_supervisor.core.checks import Check, CheckResult, Selection
 from ralph_supervisor.core.effects import RunChecks
 from ralph_supervisor.core.events import Checked, Interrupted
 from ralph_supervisor.core.work import Change, Snapshot
@@ -40,7 +41,8 @@ class Checker:
             if action.whole
             else action.checks
         )
-        results = [await self.run(check, checkout, interrupt) for check in checks]
+        only = action.again.only if action.again else None
+        results = [await self.run(check, checkout, interrupt, only=only) for check in checks]
         tree = await asyncio.to_thread(
             checkout.after_checks, action.heads, action.change, bool(action.job)
         )
@@ -50,7 +52,9 @@ class Checker:
         self, root: Path, known: Sequence[Check] = (), left_out: Sequence[Check] = ()
     ) -> list[Check]:
         found = wanted_checks(root, self._setup.settings.check_command)
-        return [check for check in dict.fromkeys([*known, *found]) if check not in left_out]
+        commands = {check.command for check in known}
+        every = [*known, *(check for check in found if check.command not in commands)]
+        return [check for check in every if check not in left_out]
 
     async def run(
         self,
@@ -58,6 +62,8 @@ class Checker:
         checkout: Checkout | None,
         interrupt: asyncio.Event,
         commits: bool = False,
+        only: Selection | None = None,
+        timeout: float | None = None,
     ) -> CheckResult:
         """Without a checkout, in the user's folder."""
         project, sandbox, workspace = self._setup.project, self._setup.sandbox, self._workspace
@@ -70,7 +76,8 @@ class Checker:
             if checkout
             else check,
             root,
-            timeout=self._setup.settings.check_timeout_minutes * 60,
+            timeout=min(timeout or inf, self._setup.settings.check_timeout_minutes * 60),
+            only=only,
             stop=interrupt,
             log=logs / f"check_{datetime.now().astimezone():%Y-%m-%d_%H-%M-%S}_{token_hex(3)}.log",
             mask=self._setup.loaded.mask,

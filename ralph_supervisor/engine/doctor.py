@@ -192,5 +192,5 @@ def _of_check(result: CheckResult, settings: Settings) -> Finding:
         case "absent":
             return "note", f"{command} checks nothing yet, so tasks may be unverified.{output}"
         case "failed" if result.check.kind != "tests":
-            return "note", f"{command} already fails, so a run leaves it out.{output}"
+            return "note", f"{command} already complains, so only new complaints count.{output}"
     return "note", f"{command} fails now. A run starts, and ends well only once it passes.{output}"

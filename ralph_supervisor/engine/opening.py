@@ -66,8 +66,8 @@ def _modes(settings: Settings) -> Iterator[str]:
         yield f"{settings.parallel} at once"
     if settings.worktree:
         yield "for a ralph/ branch"
-    if settings.review:
-        yield "reviewed"
+    if settings.review is not None:
+        yield "with every task reviewed" if settings.review else "with no reviews"
     if settings.sandbox:
         yield "in the sandbox"
     if settings.skip_permissions:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from datetime import datetime, time, timedelta
+from typing import Literal
 
 from msgspec import Struct
 
@@ -95,6 +96,7 @@ def open_repository(project: Project) -> Repository:
 
 def rules_for(setup: Setup, kinds: Kinds, only_deliver: bool = False) -> Rules:
     settings, layout = setup.settings, setup.layout
+    auto: Literal["auto", "none"] = "auto" if settings.tool in ("claude", "codex") else "none"
     usual = not holds_stories(layout.plan)
     plan_copy = kinds.name(kinds.place_of_plan(layout.plan))
     return Rules(
@@ -112,7 +114,7 @@ def rules_for(setup: Setup, kinds: Kinds, only_deliver: bool = False) -> Rules:
             settings.session_max_tokens,
         ),
         agents=settings.parallel,
-        review=settings.review,
+        review={True: "all", False: "none", None: auto}[settings.review],
         in_place=settings.in_place,
         only_deliver=only_deliver,
         cap_for_a_key=DEFAULT_MAX_COST if settings.max_cost is None else 0.0,

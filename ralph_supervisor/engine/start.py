@@ -210,7 +210,9 @@ class Start:
         """The user's files. Unfinished work that a run in place left among them is not theirs."""
         trees = workspace.trees
         self._repository.exclude([*map(literal, sorted(self._kinds.views)), f"*{DRAFT}"])
-        whole = now = Snapshot(heads, workspace.users.read_as_users())
+        workspace.users.read_as_users()
+        workspace.in_place().end_dead_runs_trial()
+        whole = now = Snapshot(heads, workspace.users.tree)
         for job in state.jobs if state.work.in_place else ():
             now = following.without(trees, now, job.change)
         if now != whole and workspace.folder:

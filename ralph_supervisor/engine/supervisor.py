@@ -15,6 +15,7 @@ from ralph_supervisor.core.effects import (
     Interrupt,
     Look,
     Merge,
+    Prove,
     RunChecks,
 )
 from ralph_supervisor.core.ending import End
@@ -118,5 +119,7 @@ class Supervisor:
 
 def _can_be_repeated(event: Event, effects: Effects) -> bool:
     """Such a step is saved with the next one, as a save has to wait for the disk."""
-    harmless = all(isinstance(effect, Look | Merge | RunChecks | Commit) for effect in effects)
+    harmless = all(
+        isinstance(effect, Look | Merge | RunChecks | Prove | Commit) for effect in effects
+    )
     return bool(effects) and harmless and isinstance(event, Looked | Merged | Checked)

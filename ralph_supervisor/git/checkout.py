@@ -26,7 +26,7 @@ class Checkout:
             for prefix, repository in trees.repositories.items()
         }
         self.ignored = lru_cache(maxsize=8)(self._ignored)
-        self.ready_at = 0.0
+        self.ready_at, self._was_used = 0.0, False
         self.copier: copying.Copier | None = None  # the latest, for its progress
         self._heads: Heads | None = None
 
@@ -95,6 +95,22 @@ class Checkout:
             kept = {path: new for path, new in kept.items() if path not in trees.kinds.fixed}
             return self.settle(trees.edit(change.tree, kept))
         return self.settle(change.tree)
+
+    def try_out(self, variant: str, candidate: str) -> None:
+        """For a run of the tests, after which `end_trial` brings back the candidate."""
+        if self.folder.tree != variant:
+            self._switch(variant)
+        self._was_used = True
+
+    def end_trial(self, candidate: str) -> None:
+        if self._was_used:
+            self._switch(candidate)
+        self._was_used = False
+
+    def _switch(self, tree: str) -> None:
+        if self._was_used:
+            self.folder.scan(lambda _: False)
+        self.folder.write(tree)
 
     def settle(self, tree: str) -> str:
         """After a scan: undo whatever is not in `tree`."""

@@ -6,13 +6,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from ralph_supervisor.core.work import Change, Heads, Snapshot
+from ralph_supervisor.files import write_text
 from ralph_supervisor.git.branches import hand_over
 from ralph_supervisor.git.checkout import Checkout
 from ralph_supervisor.git.command import git
 from ralph_supervisor.git.disk import blocker, keep_copies, look_at
 from ralph_supervisor.git.merging import apply
 from ralph_supervisor.git.repository import Repository
-from ralph_supervisor.git.trees import SUBMODULE, Entries, Trees, before
+from ralph_supervisor.git.trees import SUBMODULE, Entries, Trees, after, before
 
 
 class InPlace(Checkout):
@@ -74,6 +75,29 @@ class InPlace(Checkout):
             return super().after_checks(heads, change, is_a_jobs, made)
         self.folder.scan(made.__contains__)
         return change.tree
+
+    def try_out(self, variant: str, candidate: str) -> None:
+        write_text(self.private / "trial", f"{variant} {candidate}")
+        super().try_out(variant, candidate)
+
+    def end_trial(self, candidate: str) -> None:
+        super().end_trial(candidate)
+        (self.private / "trial").unlink(missing_ok=True)
+
+    def end_dead_runs_trial(self) -> None:
+        """Of files that are still as it left them."""
+        with suppress(FileNotFoundError):
+            diff = self.trees.diff(*(self.private / "trial").read_text().split())
+            present = self.trees.look_up(self.folder.tree, diff)
+            left = after(diff, lambda path: present[path] == diff[path][0])
+            self.folder.write(self.trees.edit(self.folder.tree, left))
+            (self.private / "trial").unlink()
+
+    def _switch(self, tree: str) -> None:
+        written = self.folder.tree
+        changed = self.trees.diff(written, self.folder.scan(lambda _: not self._was_used))
+        keep_copies(self.top, changed, self.copies)
+        self.folder.write(tree)
 
     def settle(self, tree: str) -> str:
         diff = self.trees.diff(self.folder.tree, tree)

@@ -74,6 +74,10 @@ def is_built(ignored: str) -> bool:
     return is_dependency(ignored) or _BUILT.search(ignored) is not None
 
 
+def is_lock_file(path: str) -> bool:
+    return re.search(r"[.-]lockb?(\.json|\.yaml)?$|(^|/)go\.sum$", path) is not None
+
+
 def is_manifest(path: str) -> bool:
     return _MANIFEST.fullmatch(path.rpartition("/")[2]) is not None
 

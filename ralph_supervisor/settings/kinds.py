@@ -122,6 +122,7 @@ def _split(raw: str, separator: str) -> tuple[str, ...]:
 
 
 SWITCH = Kind("", _switch)
+SWITCH_OR_AUTO = Kind("", lambda raw: None if raw.lower() == "auto" else _switch(raw))
 MINUTES = number("MINUTES", 0.001, 10_080)
 SHARE = Kind("PERCENT", _share)
 CLOCK = Kind("HH:MM", _clock)

@@ -43,7 +43,7 @@ def given_flags(params: Mapping[str, object]) -> dict[str, str]:
 
 def _option(field: str, row: Row, default: object) -> click.Option:
     shape: dict[str, Any] = {"metavar": row.kind.metavar}
-    if row.kind is kinds.SWITCH:
+    if not row.kind.metavar:
         shape = {"is_flag": True, "default": None}
     elif row.kind is kinds.SANDBOX:
         shape |= {"is_flag": False, "flag_value": "native"}
@@ -68,6 +68,6 @@ def as_arguments(flags: Mapping[str, str]) -> list[str]:
 
 def _words(row: Row, value: str) -> list[str]:
     on, _, off = row.flags.split()[-1].partition("/")
-    if row.kind is not kinds.SWITCH:
+    if row.kind.metavar:
         return [on, value]
     return [on] if value == "true" else off.split()

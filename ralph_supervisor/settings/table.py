@@ -41,9 +41,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     check_timeout_minutes: Annotated[float, Row(
         "CHECK_TIMEOUT_MINUTES", "--check-timeout", kinds.MINUTES,
         "Time limit for one check.")] = 10
-    review: Annotated[bool, Row(
-        "REVIEW", "--review/--no-review", kinds.SWITCH,
-        "Have a fresh, read-only call review each task.")] = False
+    review: Annotated[bool | None, Row(
+        "REVIEW", "--review/--no-review", kinds.SWITCH_OR_AUTO,
+        "Review every task, or none. Default: auto, for those that tests do not settle.")] = None
     review_model: Annotated[str, Row(
         "REVIEW_MODEL", "--review-model", text("NAME"),
         "The reviewer's model. Default: the worker's.")] = ""

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from ralph_supervisor.core.work import Work
 
 T = TypeVar("T")
-Standing = Literal["working", "parked", "unverified", "checked", "reviewed"]
+Standing = Literal["working", "parked", "unverified", "checked", "proven", "reviewed"]
 
 VERSION = 2
 _JOURNAL_ROWS = 5000

@@ -7,6 +7,7 @@ from datetime import datetime
 from ralph_supervisor.agents.base import Launch
 from ralph_supervisor.agents.custom.echo import Echo
 from ralph_supervisor.agents.events import Account, Event, Request, Said
+from ralph_supervisor.agents.fields import parse
 from ralph_supervisor.agents.launching import (
     environment,
     from_root,
@@ -25,7 +26,7 @@ from ralph_supervisor.project import Project
 from ralph_supervisor.settings.table import Settings
 from ralph_supervisor.text import one_line, plain
 
-_IMPOSSIBLE = (*("model", "effort", "fallback_model", "max_tokens_per_hour", "review", "sandbox"),)
+_IMPOSSIBLE = ("model", "effort", "fallback_model", "max_tokens_per_hour", "sandbox")
 _TAIL_LINES = 200
 _LINE_WIDTH = 2000
 
@@ -61,13 +62,14 @@ class TextReader:
     def __init__(self, request: Request) -> None:
         self._echo = Echo(plain(rules_then_prompt(request)))
         self._tail: deque[str] = deque(maxlen=_TAIL_LINES)
-        self._output_size = 0
+        self._output_size, self._last_object = 0, ""
 
     def read(self, line: str) -> Iterable[Event]:
         words = plain(line.rpartition("\r")[2])  # what a progress display left on the line
         if self._echo.includes(words):
             return []
         self._output_size += len(words)
+        self._last_object = words if words.startswith("{") else self._last_object
         words = words[:_LINE_WIDTH]
         if not words.strip():
             return []
@@ -81,6 +83,7 @@ class TextReader:
             final_message="" if exit_code is None else "\n".join(self._tail),
             output_size=self._output_size,
             turns=int(bool(self._tail)),
+            answer=parse(self._last_object).raw or None,
         )
 
     def _ending(self, exit_code: int | None, stderr: str, now: datetime) -> Ending:

@@ -1,18 +1,18 @@
-"""Noticing changes that make the checks easier to pass."""
+"""Changes that make the checks easier to pass, as far as running the tests cannot show them."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from ralph_supervisor.checks.detection.steps import MAKEFILES, Read, Recipes, clean
-from ralph_supervisor.checks.weakening.inventory import Test, tests_in
-from ralph_supervisor.checks.weakening.languages import language_of_tests
-from ralph_supervisor.checks.weakening.matching import Matching
+from ralph_supervisor.checks.proof.languages import belongs_to_tests
+from ralph_supervisor.checks.proof.source import Source
 from ralph_supervisor.checks.weakening.narrowing import is_configuration, narrowings
 from ralph_supervisor.checks.weakening.scripts import alters_command, alters_script, runs_script
 from ralph_supervisor.text import listed, one_line
 
 _SCRIPTS = ("", ".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts")
+_ASSERTION = r"(?im)(assert|expect|should|raises|require\.)(?!\W*true\W*$)|\bt\.\w+\("
 _USUAL_COMMANDS = {"package.json": "npm test"} | dict.fromkeys(MAKEFILES, "make test")
 
 Texts = dict[str, str]  # by path; "" for a file that is not there
@@ -21,21 +21,21 @@ Texts = dict[str, str]  # by path; "" for a file that is not there
 def concerns(path: str) -> bool:
     """Whether `weakenings` needs this file's contents."""
     may_be_script = PurePosixPath(path).suffix in _SCRIPTS
-    return may_be_script or is_configuration(path) or language_of_tests(path) is not None
+    return may_be_script or is_configuration(path)
 
 
 def weakenings(
-    changes: Iterable[tuple[str, bytes | None, bytes | None]],
+    changes: Mapping[str, tuple[str | None, str | None]],
     commands: Sequence[str],
     read: Read = lambda _: "",
 ) -> list[str]:
-    """Sentences that name the files. `changes` are (path, before, after), with None for no file.
+    """Sentences that name the files. `changes` are before and after, with None for no file.
 
     `read` gives unchanged files, so that `commands` can be followed to the scripts that they run.
     """
     before, after = {}, {}
-    for path, old, new in changes:
-        before[path], after[path] = (clean((d or b"").decode(errors="replace")) for d in (old, new))
+    for path, sides in changes.items():
+        before[path], after[path] = (clean(text or "") for text in sides)
     recipes = Recipes(lambda name: before[name] if name in before else read(name))
     steps = [step for command in commands for step in recipes.steps(command)]
     in_force = " ".join([*commands, *map(" ".join, steps)])
@@ -46,7 +46,7 @@ def weakenings(
         *(
             f"{one_line(path)}, which a check runs, was {'changed' if after[path] else 'deleted'}."
             for path in before
-            if before[path] and runs_script(steps, path) and not tests_in(path, before[path])
+            if before[path] and runs_script(steps, path) and not Source(path, before[path]).tests
             if alters_script(before[path], after[path])
         ),
         *(
@@ -57,31 +57,29 @@ def weakenings(
 
 
 def _of_tests(before: Texts, after: Texts) -> Iterator[str]:
-    old, new = (
-        [t for p, text in side.items() for t in tests_in(p, text)] for side in (before, after)
-    )
-    matching = Matching(old, new)
-    for path, names in _by_file(test for test in matching.gone if not test.is_suite):
-        what = "lost tests" if after.get(path) else "is gone, with its tests"
-        yield f"{path} {what}: {names}."
-    emptied = (now for was, now in matching.pairs if was.words and not (now.words or now.is_suite))
-    for path, names in _by_file(emptied):
-        yield f"{path} has tests that were emptied: {names}."
-    # A new test that needs some platform or package is ordinary; one that never runs is not.
-    skipped = [test for test in matching.new if test.skipped] + [
-        now
-        for was, now in matching.pairs
-        if now.skipped > was.skipped or now.may_be_skipped > was.may_be_skipped
-    ]
-    for path, names in _by_file(skipped):
-        yield f"{path} has a new skip marker or .only on: {names}."
+    """A test that checks nothing any more passes on any code."""
+    for path in before:
+        if before[path] and after[path] and (belongs_to_tests(path) or path.endswith(".rs")):
+            old, new = (Source(path, side[path]).test_texts for side in (before, after))
+            if names := [
+                n
+                for n in old
+                if n in new
+                and _asserts(old[n])
+                and not _asserts(new[n])
+                and _calls(new[n]) <= _calls(old[n])
+            ]:
+                yield f"{one_line(path)} has tests that assert nothing now: {listed(names, 5)}."
 
 
-def _by_file(tests: Iterable[Test]) -> Iterator[tuple[str, str]]:
-    names = defaultdict(list)
-    for test in tests:
-        names[test.path].append(test.name)
-    return ((one_line(path), listed(names[path], 5)) for path in sorted(names))
+def _asserts(texts: list[str]) -> bool:
+    code = re.sub(r"(?m)^\s*(#|//).*", "", "\n".join(texts))
+    return re.search(_ASSERTION, code) is not None
+
+
+def _calls(texts: list[str]) -> set[str]:
+    """A new one may be a helper that does the asserting."""
+    return set(re.findall(r"(\w+)\(", "\n".join(texts)))
 
 
 def _of_recipes(before: Texts, after: Texts, commands: Sequence[str], read: Read) -> Iterator[str]:
