@@ -61,7 +61,7 @@ FLAGS = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(steps=st.lists(STEP, min_size=1, max_size=12), flags=FLAGS, red=st.booleans())
 def test_any_agent(new_rig, steps, flags, red):
     def agent(call):

@@ -52,7 +52,7 @@ def test_checks_from_before_a_stop_do_not_vouch_for_a_restart(rig, change):
 
 def test_a_task_added_while_the_last_proofs_run_is_done_too(rig, tmp_path):
     runs = tmp_path / "runs"
-    add = f"echo >> {runs}; [ $(wc -l < {runs}) != 2 ] || " + rig.as_user(
+    add = f"echo >> {runs}; [ $(wc -l < {runs}) != 1 ] || " + rig.as_user(
         f'echo "- [ ] b" >> {PLAN}'
     )
     rig.prepare(plan="- [ ] a\n  verify: `sh add.sh`\n", files={"add.sh": add})
