@@ -21,7 +21,11 @@ from ralph_supervisor.checks.shims.main import RUNNERS
 
 MARK = "::ralph-step"
 _TOKEN = r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.|&&|\|\||[<>]&|&>|<<|\[\[|\$\{[^}]*\}|."""
-_PREPARES = r"|cd|pushd|popd|source|\.|export|unset|set|eval|test|\[|command|which|nvm|conda"
+# What follows one of these counts on it.
+_PREPARES = (
+    r"|cd|pushd|popd|source|\.|export|unset|set|eval|test|\[|command|which|nvm|conda"
+    r"|cp|mv|ln|rm|mkdir|tar|git|docker|docker-compose"
+)
 _CHECKS = r"build|compile|type|smoke|e2e|verify|format|fmt|coverage"
 _SHIPS = r"(?<!--)\b(deploy|publish|release|ship|push|upload|apply|commit|gh-pages)\b"
 # Without --noEmit, tsc may build what the tests run.
@@ -76,7 +80,7 @@ def _chain(command: str, recipes: Recipes, scratch: Path, narrowed: bool) -> str
             lines.append("ralph_stop")
         if step[:1] + step[-1:] == "()" and len(steps_of(step[1:-1])) > 1:
             inner = _chain(step[1:-1], recipes, scratch, narrowed)
-            run = f"(ralph_outer=$ralph_id\n{inner})"
+            run = f"(ralph_outer=$ralph_id.0\n{inner})"
         else:
             run = f"eval {shlex.quote(_hooked(step, scratch))}"
         lines += [f"ralph_begin {number} {shlex.quote(step)}", f"{run}; ralph_last=$?"]

@@ -50,7 +50,9 @@ async def run_check(
         TemporaryDirectory(prefix="ralph-", ignore_cleanup_errors=True) as temporary,
     ):
         output, scratch = Output(file, mask), Path(temporary).resolve()
-        env = inject(scratch, root, _environment(check, root, scratch, variables or {}), only)
+        env = inject(
+            check.command, scratch, root, _environment(check, root, scratch, variables or {}), only
+        )
         script = script_for(check.command.replace("\0", ""), recipes, scratch, bool(only))
         argv = [shutil.which("bash") or "/bin/sh", "-c", script]
         if confine:
@@ -73,7 +75,7 @@ async def run_check(
         status, note = "timed_out", f"{why} after {duration(time.monotonic() - began)}."
     elif found.names:
         status, note = "failed", ""
-    elif narrowed and not found.steps:
+    elif narrowed and not (found.steps and ended.code):
         status, note = ("passed", "") if passed or skipped else ("absent", _NOTHING)
     elif passed and not ended.code:
         status, note = "passed", ""

@@ -331,3 +331,11 @@ def test_a_cli_that_starts_with_its_sandbox_off_is_ended(claude):
     reader = StreamReader(claude.request(), confined=True)
     [event] = reader.read('{"type": "system", "subtype": "init", "sandbox_enabled": false}')
     assert type(event) is NeedsPerson
+
+
+def test_a_confined_check_still_reports_its_tests(boxed):
+    (boxed.root / "test_a.py").write_text("def test_a(): pass")
+    (boxed.root / "a.test.js").write_text("require('node:test')('a', () => {});")
+    (boxed.root / "package.json").write_text('{"scripts": {"test": "node --test"}}')
+    result = check(boxed, "pytest && npm test")
+    assert {*result.passed} == {"test_a.py::test_a", "a.test.js::a"}

@@ -36,6 +36,7 @@ def test_each_failing_step_has_its_own_names(check, form):
         "[ -f nothing ] && sh test.sh",
         "false && sh test.sh deploy",
         "false && sh unknown",
+        "cp nothing saved && rm test.sh && touch ran",
         "false && npm test",
         "false && echo fine && git push && sh test.sh",
         "false && sh test.sh || false",
@@ -44,7 +45,7 @@ def test_each_failing_step_has_its_own_names(check, form):
 def test_some_steps_never_run_after_a_failure(check, root, chain):
     files = {"test.sh": "touch ran", "unknown": "touch ran"} | script("sh test.sh && npm publish")
     assert check(chain, files).status == "failed"
-    assert not (root / "ran").exists()
+    assert (root / "test.sh").exists() and not (root / "ran").exists()
 
 
 @pytest.mark.parametrize(

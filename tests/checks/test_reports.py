@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from ralph_supervisor.core.checks import Selection
+from tests.checks import toolchains
 from tests.checks.real_runs import CRATE, GO_MODULE, script
 
 PYTHON = {
@@ -57,15 +58,16 @@ RUST = CRATE | {
 }
 
 
-def ids(cups, names, oven, rice, rice_file=None):
+def ids(cups, names, oven, rice, rice_file=None, before=""):
     found = dict(zip(("wrong", "right", "later", "missing"), names.split(), strict=False))
-    return {key: f"{cups}::{name}" for key, name in found.items()} | {
-        "oven": f"{oven} (did not load)",
+    return {key: f"{cups}::{before}{name}" for key, name in found.items()} | {
+        **({"oven": f"{oven} (did not load)"} if oven else {}),
         "rice": rice,
         "rice_file": rice_file or rice.partition("::")[0],
     }
 
 
+PLAIN = "wrong right later missing"
 IN_PYTHON = ids(
     "tests/test_cups.py::T",
     "test_a_wrong test_right test_later test_missing",
@@ -74,7 +76,7 @@ IN_PYTHON = ids(
 )
 IN_JS = ids(
     "test/cups.test.js::T",
-    "wrong right later missing",
+    PLAIN,
     "test/oven.test.js",
     "test/rice.test.js::it",
 )
@@ -93,6 +95,37 @@ RUNS = {
     "mocha": ("mocha --bail", JS, IN_JS),
     "go": ("go test -failfast ./...", GO, IN_GO),
     "cargo": ("cargo test -q", RUST, IN_RUST),
+    "rspec": (
+        "rspec --fail-fast",
+        toolchains.RSPEC,
+        ids("spec/cups_spec.rb::T", PLAIN, "spec/oven_spec.rb", "spec/rice_spec.rb::R::it"),
+    ),
+    "rake": (
+        "rake test",
+        toolchains.MINITEST,
+        ids(
+            "test/cups_test.rb::T",
+            "test_wrong test_right test_later test_missing",
+            "",
+            "test/rice_test.rb::R::it",
+        ),
+    ),
+    "phpunit": (
+        "phpunit tests",
+        toolchains.PHPUNIT,
+        ids(
+            "tests/CupsTest.php",
+            "testWrong testRight testLater testMissing",
+            "",
+            "tests/RiceTest.php::testIt",
+        ),
+    ),
+    "mix": (
+        "mix test",
+        toolchains.MIX,
+        ids("test/cups_test.exs::T", PLAIN, "", 'test/rice_test.exs::R::test "é"', before="test "),
+    ),
+    "deno": ("deno test -A", toolchains.DENO, ids("cups_test.ts", PLAIN, "", "rice_test.ts::it")),
 }
 
 
@@ -119,7 +152,7 @@ def test_each_test_has_its_outcome(check, project):
     assert {*result.unresolved} == unresolved
     assert {*result.passed} == {named["right"], named["rice"]}
     assert result.skipped == (named["later"],)
-    assert result.tests == len(result.failures) + 1
+    assert result.tests == len(result.failures) + 2 - ("oven" in named)
     assert "240" in result.excerpt
 
 
@@ -127,8 +160,9 @@ def test_only_the_selected_tests_run(check, project):
     command, files, named = project
     rice = check(command, files, only=Selection(files=(named["rice_file"], "gone.py")))
     assert (rice.status, rice.passed, rice.narrowed) == ("passed", (named["rice"],), True)
-    again = check(command, only=Selection(tests=(named["wrong"], named["oven"])))
-    assert {named["wrong"], named["oven"]} <= {*again.failures}
+    failing = tuple(named[key] for key in ("wrong", "oven") if key in named)
+    again = check(command, only=Selection(tests=failing))
+    assert {*failing} <= {*again.failures}
     assert named["rice"] not in again.passed
     nothing = check(command, {"notes.txt": ""}, only=Selection(files=("notes.txt",)))
     assert (nothing.status, nothing.empty) == ("absent", True)
@@ -189,3 +223,14 @@ def test_a_file_that_the_command_leaves_out_is_not_selected(check):
 def test_an_assertion_that_quotes_an_error_is_not_unresolved(check):
     result = check("pytest", {"test_a.py": "def test_a(): assert 0, 'NameError: x\\nNameError: y'"})
     assert result.failures and not result.unresolved
+
+
+@pytest.mark.parametrize("project", ["pytest", "python3", "cargo", "go"], indirect=True)
+def test_no_cache_answers_for_the_file_that_was_there_before(check, project):
+    command, files, named = project
+    [file] = [name for name, text in files.items() if "240" in text]
+    wrong, command = files[file], command.replace(" -B", "")
+    right = wrong.replace("240", "  1").replace("t.Error", "t.Log  ")
+    only = Selection(tests=(named["wrong"],))
+    runs = [check(command, files | {file: text}, only=only) for text in (wrong, right) * 2]
+    assert [run.status for run in runs] == ["failed", "passed"] * 2

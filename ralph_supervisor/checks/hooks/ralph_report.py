@@ -85,12 +85,12 @@ class _Pytest:
         """Only a process that runs tests gets here: xdist's own must pass the hooks on."""
         if not Report.under_way:
             self._ending.enter_context(_alone())
-        is_file = os.path.isfile(collector.fspath)  # noqa: PTH113
-        if is_file and not wanted(collector.fspath) and "::" not in "".join(self._config.args):
+        file = _file_of(collector)
+        if not wanted(file) and file.is_file() and "::" not in "".join(self._config.args):
             collector.collect = list
 
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        items[:] = [item for item in items if wanted(item.fspath, _split(item.nodeid)[1])]
+        items[:] = [item for item in items if wanted(_file_of(item), _split(item.nodeid)[1])]
 
     def pytest_sessionstart(self) -> None:
         coverage = self._config.pluginmanager.get_plugin("_cov")
@@ -122,6 +122,10 @@ class _Pytest:
         if not hasattr(self._config, "workerinput"):
             file, names = _split(nodeid)
             self._report.add(self._root / file, names, outcome, error)
+
+
+def _file_of(node: Any) -> Path:
+    return Path(str(getattr(node, "path", None) or node.fspath))  # as it was before pytest 7
 
 
 def _split(nodeid: str) -> tuple[str, list[str]]:

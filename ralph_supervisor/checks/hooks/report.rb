@@ -60,7 +60,7 @@ module RalphReport
     end
 
     def notify_non_example_exception(error, context)
-      RalphReport.add(context[/while loading (.+?)\.$/, 1] || ".", [], "failed", error)
+      RalphReport.add(context[/while loading (.+?\.rb)\b/, 1] || ".", [], "failed", error)
       super
     end
   end

@@ -23,6 +23,7 @@ _MISSING = re.compile(
     | ^\W*TypeError\b.*(\bargument|is\ not\ a\ (function|constructor))
     | ^(?!Assert).*(Cannot\ find\ (module|package)|does\ not\ provide\ an\ export
         | Named\ export\ .*\ not\ found | Failed\ to\ (load\ url|resolve\ import))
+    | ^(?!expect)\S.*\ is\ not\ (a\ function|a\ constructor|defined)$
     | \bTS(2304|2305|2307|2339|2353|2551|2554|2724)\b
     | \.go:\d+:\d+:\ (.*\bundefined\b|unknown\ field|(too\ many|not\ enough)\ arguments
         | no\ required\ module|package\ \S+\ is\ not\ in|cannot\ find)
@@ -66,8 +67,8 @@ class Reports:
         files = sorted(
             file for file in folder.glob("*") if file.is_file() and not file.is_symlink()
         )
-        kinds = {file.suffix for file in files}
-        self.could_select = not kinds.isdisjoint(_READERS) and ".whole" not in kinds
+        whole = {file.stem for file in files if file.suffix == ".whole"}
+        self.could_select = any(f.suffix in _READERS and f.stem not in whole for f in files)
         for file in files:
             with suppress(OSError, ValueError):
                 if file.suffix == ".step":

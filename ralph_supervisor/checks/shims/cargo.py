@@ -97,7 +97,7 @@ class _Lines:
         self._call = call
         self._sources = {t.name.replace("-", "_"): t.source for t in targets if t.kind == "doc"}
         self._source, self._test = "", [""]
-        self._listing = self._failed = False
+        self._listing = self._failed = self._is_open = False
         self.errors = ""  # the compiler's
 
     def show(self, line: str) -> str:
@@ -120,8 +120,9 @@ class _Lines:
         if test := re.match(r"test (.+?)(?: - [a-z ]+)? \.\.\.(?: (ok$|FAILED$|ignored))?", line):
             doc = re.fullmatch(r".+? - (.*?) ?\(line \d+\)", test[1])
             self._test, word = ["doc", doc[1] or "crate"] if doc else [test[1]], test[2]
-        elif line in ("ok", "FAILED") and self._test[0]:  # after what the test printed
-            word = line
+            self._is_open = not word
+        elif self._is_open and (end := re.search("(ok|FAILED)$", line)):  # after what it printed
+            word = end[1]
         else:
             return
         self._failed |= word == "FAILED"

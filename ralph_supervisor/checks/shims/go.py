@@ -80,7 +80,7 @@ class _Events:
         return line if self._raw else event.get("Output", "") if self._verbose else text
 
     def _plain(self, line: str) -> None:
-        if unbuilt := re.match(r"FAIL\t(\S+) \[build failed\]", line):
+        if unbuilt := re.match(r"FAIL\t(\S+) \[\w+ failed\]", line):
             self._of_package("fail", unbuilt[1], "", "")
         elif len(self.errors) < 100_000:
             self.errors += line
@@ -90,14 +90,15 @@ class _Events:
         folder = self._folders.get(package, package)
         if test and action in _OUTCOMES:
             self._call.add(folder, test.split("/"), _OUTCOMES[action])
-        if action == "fail" and not test and package not in self._failed:
+        unfinished = [key for key in self._held if key[0] == package] if not test else []
+        if action == "fail" and not test and not unfinished and package not in self._failed:
             own = re.search(rf"(?ms)^# {re.escape(package)}(_test)?\s.*?(?=^# |\Z)", self.errors)
             self._call.add(folder, [], "failed", own[0] if own else self.errors)
-        if action == "fail" or (action == "output" and "panic: test timed out" in text):
+        if action == "fail":
             self._failed.add(package)
         if not test:
-            unfinished = [key for key in self._held if key[0] == package and action == "fail"]
-            return "".join(line for key in unfinished for line in self._held.pop(key)) + text
+            ended = unfinished if action == "fail" else []
+            return "".join(line for key in ended for line in self._held.pop(key)) + text
         held = self._held[package, test]
         if text and not text.startswith("=== "):
             held.insert(0 if text.lstrip().startswith("--- FAIL") else len(held), text)

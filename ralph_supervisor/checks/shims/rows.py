@@ -29,7 +29,7 @@ class Row(NamedTuple):
 
 _TAKEN = (
     r"--(log-junit|junit-path|output-junit|xunit-output|results-directory|file-reporter|formatter)"
-    r"|--(help|version|list)|deploy|publish|release:"
+    r"|--(help|version|list)|deploy|publish|release:|\binstall\b"
 )
 _JVM = r"/src/\w*[tT]est\w*/.*\.(java|kt|scala|groovy)$"
 ROWS = (
@@ -121,7 +121,8 @@ def _selection(row: Row, only: dict[str, list[str]] | None, given: list[str]) ->
     if not row.joiner:
         return None if any(map(os.path.exists, given[1:])) else files
     names = row.joiner.join(Path(file).stem for file in files)
-    return row.select.format(names).split() if files else []
+    builds = {"build", "package", "verify"} & {*given}  # what a later step may need
+    return row.select.format(names or "NoSuchTest").split() if files or builds else []
 
 
 def _left(row: Row) -> set[tuple[Path, Path, int]]:
