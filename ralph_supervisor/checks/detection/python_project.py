@@ -5,43 +5,60 @@ import re
 import shlex
 import shutil
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from ralph_supervisor.checks.detection.steps import Read, parsed, table
+from ralph_supervisor.checks.detection.folders import NOT_OURS, uv_members
+from ralph_supervisor.checks.detection.steps import Read, parsed, reader, table
 
 _MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "Pipfile")
 _REQUIREMENTS = ("requirements-dev.txt", "requirements_dev.txt", "requirements-test.txt")
 _TEST_FILE = r"test_.*\.py|.*_test\.py|tests?\.py"
-_NOT_SOURCE = ("node_modules", "venv", "env", "build", "dist", "target", "vendor", "__pycache__")
-_MOST_FOLDERS = 300  # detection runs after every call, also in very large projects
+_VENVS = (".venv", "venv", "env")
+_MOST_FOLDERS = 150  # detection runs after every call, also in very large projects
 
 
-def find(root: Path, read: Read) -> "PythonProject | None":
-    declared = any((root / name).is_file() for name in (*_MANIFESTS, "pytest.ini", "manage.py"))
+def find(root: Path, files: Collection[str], read: Read, is_top: bool) -> "PythonProject | None":
+    declared = any(name in files for name in (*_MANIFESTS, "pytest.ini", "tox.ini", "manage.py"))
+    if not declared and not is_top:
+        return None
     # With no manifest, a test deep in the tree is more likely some tool's than the project's.
     tests = list(islice(_test_files(root, anywhere=declared), 20))
-    return PythonProject(root, read, tests) if declared or tests else None
+    return PythonProject(root, read, tests, is_top) if declared or tests else None
+
+
+def nearest(folder: Path, names: Iterable[str]) -> Path | None:
+    """The first of these files in the folder or above it, within its repository."""
+    for each in (folder.absolute(), *folder.absolute().parents):
+        for name in names:
+            if os.path.exists(f"{each}/{name}"):
+                return each / name
+        if os.path.exists(f"{each}/.git"):
+            break
+    return None
 
 
 def own_programs(root: Path, command: str) -> Path | None:
     """Where a command that was detected before the project had an environment now belongs."""
-    if not (venv := _venv_in(root)) or not re.match(
-        r"(PYTHONPATH=src )?(python3|pytest) ", command
-    ):
+    loose = re.match(r"(?:cd '?(.+?)'? && )?(?:PYTHONPATH=src )?(?:python3|pytest) ", command)
+    if not loose or not (venv := _venv_of(root / (loose[1] or ""), is_top=not loose[1])):
         return None
-    programs = root.absolute() / venv / "bin"
+    programs = (root / (loose[1] or "") / venv).resolve() / "bin"
     return programs if (programs / "pytest").exists() or "pytest" not in command else None
 
 
 class PythonProject:
-    def __init__(self, root: Path, read: Read, tests: list[Path]) -> None:
+    def __init__(self, root: Path, read: Read, tests: list[Path], is_top: bool) -> None:
         self._root, self._read = root, read
         self._manifest = parsed(read("pyproject.toml"), tomllib.loads)
         self._tools = table(self._manifest, "tool")
-        self._venv = _venv_in(root)
+        self._venv = _venv_of(root, is_top)
+        lock = nearest(root, ("uv.lock", "poetry.lock"))
+        self._lock = lock.name if lock and lock.parent == root.absolute() else ""
+        self._in_workspace = bool(lock and not self._lock and uv_members(reader(lock.parent)))
+        self.is_apart = bool(self._lock) or self._venv in _VENVS
         self.tests = tests
         text = "\n".join(map(read, (*_MANIFESTS, *_REQUIREMENTS)))
         self.needs = set(re.findall(r"""(?m)(?:^|["'])[ \t]*([\w-]+)""", text.lower()))
@@ -55,8 +72,28 @@ class PythonProject:
 
     @cached_property
     def manager(self) -> str:
-        by_lock = (m for m in ("uv", "poetry") if (self._root / f"{m}.lock").exists())
-        return next(by_lock, next((m for m in ("poetry", "uv") if m in self._tools), "pip"))
+        by_lock = "uv" if self._in_workspace else self._lock.removesuffix(".lock")
+        return by_lock or next((m for m in ("poetry", "uv") if m in self._tools), "pip")
+
+    @cached_property
+    def testpaths(self) -> list[str]:
+        settings = table(self._tools, "pytest") | table(self._tools, "pytest", "ini_options")
+        text = "\n".join(map(self._read, ("pytest.ini", "tox.ini", "setup.cfg")))
+        listed = re.search(r"(?m)^testpaths *=(.*(?:\n[ \t]+.*)*)", text)
+        paths = settings.get("testpaths") or (listed[1] if listed else [])
+        return paths if isinstance(paths, list) else str(paths).split()
+
+    @property
+    def has_tests(self) -> bool:
+        return bool(self.tests or self.testpaths or self._tox_runs)
+
+    @cached_property
+    def _tox_runs(self) -> str:
+        """The commands of tox's default environment."""
+        section = re.search(r"(?ms)^\[testenv\]$(.*?)(?=^\[|\Z)", self._read("tox.ini"))
+        commands = re.search(r"(?m)^commands *=(.*(?:\n[ \t]+.*)*)", section[1] if section else "")
+        is_fit = commands and not re.search(r"upload|publish|deploy|watch", commands[1])
+        return commands[1] if commands and is_fit else ""
 
     def install(self) -> str:
         if self.manager != "pip":
@@ -77,8 +114,13 @@ class PythonProject:
         uses_pytest = "pytest" in self.needs or self._configures("pytest", "conftest.py")
         if self._read("manage.py") and not uses_pytest and "pytest-django" not in self.needs:
             return f"{self._python} manage.py test"
-        # With no environment of its own, the tests would import another copy of the code, or none.
         is_loose = not self._venv and self.manager == "pip"
+        # tox is slower, so it is for a runner of the project's own, or where only tox is installed.
+        if self._tox_runs and (not self.tests or shutil.which("tox")):
+            is_usual = re.search(r"py\.?test|unittest", self._tox_runs)
+            if not is_usual or (is_loose and not shutil.which("pytest")):
+                return "tox -e py"
+        # With no environment of its own, the tests would import another copy of the code, or none.
         source = "PYTHONPATH=src " if is_loose and any(self._root.glob("src/*/__init__.py")) else ""
         if not self._has_pytest() and self._is_plain_unittest():
             return f"{source}{self._python} -m unittest{self._discovery()}"
@@ -107,7 +149,8 @@ class PythonProject:
 
     def _tool(self, command: str, package: str = "") -> str:
         if self.manager == "uv" and (shutil.which("uv") or not self._venv):
-            return f"uv run {self._uv_option(package or command.split()[0])}{command}"
+            shared = "--all-packages " * self._in_workspace  # the root may hold the test tools
+            return f"uv run {shared}{self._uv_option(package or command.split()[0])}{command}"
         if self._venv:
             return f"{self._venv}/bin/{command}"
         if self.manager == "poetry":
@@ -155,8 +198,12 @@ class PythonProject:
         return f" discover{options}" if options else ""
 
 
-def _venv_in(root: Path) -> str:
-    return next((v for v in (".venv", "venv", "env") if (root / v / "pyvenv.cfg").exists()), "")
+def _venv_of(root: Path, is_top: bool) -> str:
+    """A package in a subfolder may use the environment of a folder above it."""
+    if is_top:
+        return next((venv for venv in _VENVS if (root / venv / "pyvenv.cfg").exists()), "")
+    found = nearest(root, [f"{venv}/pyvenv.cfg" for venv in _VENVS])
+    return os.path.relpath(found.parent, root) if found else ""
 
 
 def _pytest_is_apart() -> bool:
@@ -165,16 +212,21 @@ def _pytest_is_apart() -> bool:
     return bool(pytest) and not (python and Path(python).with_name("pytest").exists())
 
 
+def _is_package(files: Collection[str]) -> bool:
+    return "__init__.py" not in files and any(name in files for name in _MANIFESTS)
+
+
 def _test_files(root: Path, anywhere: bool) -> Iterator[Path]:
     """Nearest the root first, and folders named for tests before others."""
     folders = [Path()]
     for folder in islice(folders, _MOST_FOLDERS):
         _, names, files = next(os.walk(root / folder), ("", [], []))
-        if "pyvenv.cfg" not in files:
+        is_another = folder.parts and not folder.name.startswith("test") and _is_package(files)
+        if "pyvenv.cfg" not in files and not is_another:
             yield from (folder / name for name in sorted(files) if re.fullmatch(_TEST_FILE, name))
             folders += [
                 folder / name
                 for name in sorted(names, key=lambda name: (not name.startswith("test"), name))
-                if name[0] != "." and name not in _NOT_SOURCE
+                if not NOT_OURS.search(f"{name}/")
                 if anywhere or folder.parts or name in ("test", "tests")
             ]

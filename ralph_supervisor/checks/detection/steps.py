@@ -1,20 +1,32 @@
 """What a command really runs, once Makefile targets and package.json scripts are followed."""
 
 import json
+import posixpath
 import re
 import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from ralph_supervisor.checks.detection.shell import Step, simple_commands
+from ralph_supervisor.checks.detection.task_runners import as_target, from_justfile, from_taskfile
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.files import read_text
 from ralph_supervisor.text import BOM
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")  # in the order in which make looks
+# Each program's files, and how their text reads as a Makefile.
+RUNNERS: dict[str, tuple[tuple[str, ...], Callable[[str], str]]] = {
+    "make": (MAKEFILES, str),
+    "just": (("justfile", "Justfile", ".justfile"), from_justfile),
+    "task": (("Taskfile.yml", "Taskfile.yaml", "taskfile.yml", "taskfile.yaml"), from_taskfile),
+}
+_OTHER_FOLDERS = (
+    r"-[CFfrw]|--(prefix|dir|file|filter|work|cwd|recursive|parallel$|justfile|taskfile)"
+)
 _NODE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
 _SCRIPT_RUNNERS = ("npm-run-all", "run-s", "run-p")
 _MOST_DEPTH = 20
@@ -43,6 +55,7 @@ def table(value: Any, *keys: str) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
+@lru_cache(maxsize=256)
 def parsed(text: str, parse: Callable[[str], Any] = json.loads) -> dict[str, Any]:
     """A broken manifest reads as an empty one: its own tool will say what is wrong."""
     try:
@@ -81,11 +94,20 @@ class Makefile:
         return text
 
 
-class Recipes:
-    """A project's Makefile and package.json scripts."""
+_makefile = lru_cache(maxsize=64)(Makefile)
 
-    def __init__(self, read: Read) -> None:
-        self.makefile = Makefile(next(filter(None, map(read, MAKEFILES)), ""))
+
+class Recipes:
+    """A project's Makefile, justfile, Taskfile and package.json scripts."""
+
+    def __init__(self, read: Read, folder: str = ".") -> None:
+        self._read, self._folder = read, folder
+        read = read if folder == "." else lambda name: self._read(f"{folder}/{name}")
+        self.runners = {
+            program: _makefile(convert(next(filter(None, map(read, files)), "")))
+            for program, (files, convert) in RUNNERS.items()
+        }
+        self.makefile = self.runners["make"]
         scripts = table(parsed(read("package.json")), "scripts")
         self.scripts = {name: text for name, text in scripts.items() if isinstance(text, str)}
 
@@ -98,27 +120,37 @@ class Recipes:
         if steps == list(simple_commands(command)):
             return False
         text = "\n".join(map(" ".join, steps))
-        if re.search(r"(?im)^(?!(echo|printf|exit|true|false|[:;])( |$)).|[$`]|>(?!&)", text):
+        if re.search(r"(?im)^(?!(cd|echo|printf|exit|true|false|[:;])( |$)).|[$`]|>(?!&)", text):
             return False
         fails = re.search(r"(?m)^(false|exit [1-9])", text)
         return not fails or bool(re.search(r"(?i)\bno \w*\s?test|not (yet )?impl|todo|yet\b", text))
 
     def _follow(self, command: str, seen: set[str], depth: int) -> Iterator[Step]:
+        here = self
         for step in simple_commands(command):
-            bodies = self._bodies(step, seen) if depth else None
+            if step[0] == "cd":
+                # Only `cd ..` is taken to go on from the last one, which a subshell may have undone.
+                start = here if step[-1].startswith("..") else self
+                folder = posixpath.normpath(posixpath.join(start._folder, step[-1]))
+                is_inside = not folder.startswith(("/", ".."))
+                here = Recipes(self._read if is_inside else lambda _: "", folder)
+            bodies = here._bodies(step, seen) if depth else None
             if bodies is None:
                 yield step
             for body in bodies or ():
-                yield from self._follow(body, seen, depth - 1)
+                yield from here._follow(body, seen, depth - 1)
 
     def _bodies(self, step: Step, seen: set[str]) -> list[str] | None:
         """The commands behind `make TARGET` or `npm run SCRIPT`; None for any other step."""
         program, *arguments = step
         names = [word for word in arguments if not re.match(r"-|\d+$|\w+=", word)]
-        if any(re.match(r"-[Cfw]|--(prefix|dir|file|filter|work|cwd)", w) for w in arguments):
-            return None  # it is another folder's
-        if program == "make" and names and all(name in self.makefile.needs for name in names):
-            return [body for name in names for body in self._target(name, seen)]
+        own = arguments[: arguments.index("--")] if "--" in arguments else arguments
+        if program not in _SCRIPT_RUNNERS and any(re.match(_OTHER_FOLDERS, word) for word in own):
+            return None
+        if program in self.runners:
+            names = list(map(as_target, names))
+            known = names and all(name in self.runners[program].needs for name in names)
+            return [b for n in names for b in self._target(program, n, seen)] if known else None
         if program in _NODE_MANAGERS and step[:2] != ("bun", "test"):
             names = [name for name in names if name not in ("run", "run-script")][:1]
         elif program in _SCRIPT_RUNNERS:
@@ -129,23 +161,24 @@ class Recipes:
             return None
         return [body for name in names for body in self._script(name, seen)]
 
-    def _target(self, name: str, seen: set[str]) -> list[str]:
-        if f"make {name}" in seen:
+    def _target(self, program: str, name: str, seen: set[str]) -> list[str]:
+        if (key := f"{self._folder} {program} {name}") in seen:
             return []
-        seen.add(f"make {name}")
-        needs = self.makefile.expanded(" ".join(self.makefile.needs[name])).split()
-        recipe = [self.makefile.expanded(line) for line in self.makefile.recipes[name]]
-        if ".IGNORE" in self.makefile.needs:
+        seen.add(key)
+        file = self.runners[program]
+        needs = file.expanded(" ".join(file.needs[name])).split()
+        recipe = [file.expanded(line) for line in file.recipes[name]]
+        if ".IGNORE" in file.needs:
             recipe = [f"-{line.lstrip()}" for line in recipe]
         return [
-            *(f"make {shlex.quote(need)}" for need in needs if need != "|"),
+            *(f"{program} {shlex.quote(need)}" for need in needs if need != "|"),
             *(re.sub(r"^[\s@+]*-(.*)", r"\1 || true", line).lstrip(" \t@+") for line in recipe),
         ]
 
     def _script(self, name: str, seen: set[str]) -> list[str]:
-        if name in seen:
+        if (key := f"{self._folder} {name}") in seen:
             return []
-        seen.add(name)
+        seen.add(key)
         return [self.scripts.get(f"{stage}{name}", "") for stage in ("pre", "", "post")]
 
 

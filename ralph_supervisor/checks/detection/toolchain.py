@@ -1,29 +1,28 @@
-"""What a project is built with, and the checks that it defines. Reads files and runs nothing."""
+"""What a project is built with, and the checks of all its packages. Reads files, runs nothing."""
 
-import re
-import tomllib
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from ralph_supervisor.checks.detection import python_project
-from ralph_supervisor.checks.detection.steps import Read, Recipes, parsed, reader, table
+from ralph_supervisor.checks.detection.aims import Aim, aims, matches
+from ralph_supervisor.checks.detection.folders import package_folders
+from ralph_supervisor.checks.detection.packages import Package, Reading
+from ralph_supervisor.checks.detection.reach import beyond_reach
 from ralph_supervisor.core.checks import Check
 
-_TYPECHECKS = ("typecheck", "type-check", "check-types", "check:types", "test:types", "mypy", "tsc")
-_NODE_LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
-_NODE_FRAMEWORKS = ("next", "nuxt", "express", "fastify", "react", "vue", "svelte")
-_NEVER_ENDS = r"--watch(All)?(=true)?$"
-_REWRITES = r"--(fix|write)$"  # a linter that edits the work is no judge of it
+Kind = Literal["tests", "typecheck", "lint"]
+_KINDS: tuple[Kind, ...] = ("tests", "typecheck", "lint")
 
 
 class Toolchain(Struct, frozen=True):
     """Commands are for a shell in the project's root; "" where the project has none."""
 
     name: str = ""
-    language: str = "unknown"  # python, javascript, typescript, go or rust
+    language: str = "unknown"
     framework: str = ""
     package_manager: str = ""
     install: str = ""
@@ -33,159 +32,109 @@ class Toolchain(Struct, frozen=True):
     checks: tuple[Check, ...] = ()
 
 
-def detect(root: Path) -> Toolchain:
-    """Of several languages, the first with tests describes the project; the checks of all count."""
-    read = reader(root)
-    recipes = Recipes(read)
-    each = (_go(root, read), _rust(root, read), _python(root, read), _node(root, read, recipes))
-    found = [toolchain for toolchain in each if toolchain]
-    with_tests = (t for t in found if any(check.kind == "tests" for check in t.checks))
-    main = next(with_tests, found[0] if found else Toolchain())
-    make = _make(recipes)
-    # A Makefile's target is the project's own word on how that kind of check is run.
-    by_make = {check.kind for check in make.checks}
-    checks = [*make.checks, *(c for t in found for c in t.checks if c.kind not in by_make)]
-    return replace(
-        main,
-        name=main.name or root.resolve().name,
-        build=make.build or main.build,
-        test=make.test or main.test,
-        run=make.run or main.run,
-        checks=tuple(sorted(checks, key=lambda check: check.kind != "tests")),
-    )
-
-
-def _make(recipes: Recipes) -> Toolchain:
-    def target(*names: str) -> str:
-        return _first_fit(recipes, (f"make {n}" for n in names if n in recipes.makefile.needs))
-
-    test = target("test", "tests")
-    # By the GNU convention `check` runs the tests, but as often it runs only linters.
-    if not test and re.search(r"test|jest|mocha", str(recipes.steps(target("check")))):
-        test = target("check")
-    checks = _checks(test, target(*_TYPECHECKS), target("lint"))
-    return Toolchain(build=target("build"), test=test, run=target("run"), checks=checks)
-
-
-def _node(root: Path, read: Read, recipes: Recipes) -> Toolchain | None:
-    if not (root / "package.json").is_file():
-        return None
-    manifest = parsed(read("package.json"))
-    needs = table(manifest, "dependencies") | table(manifest, "devDependencies")
-    manager = _node_manager(root, manifest.get("packageManager"))
-
-    def command(name: str) -> str:
-        # `bun test` is bun's own runner, whatever the script says.
-        is_short = name in ("test", "start") and manager != "bun"
-        return f"{manager} {name}" if is_short else f"{manager} run {name}"
-
-    def script(*names: str) -> str:
-        return _first_fit(recipes, (command(name) for name in names if name in recipes.scripts))
-
-    # A broken manifest must not mean no checks: the package manager will name the fault.
-    is_broken = not manifest and '"test"' in read("package.json")
-    test = command("test") if is_broken else script("test", "test:ci", "test:unit")
-    framework = _first_in(_NODE_FRAMEWORKS, needs)
-    return Toolchain(
-        name=_text(manifest.get("name")),
-        language="typescript" if "typescript" in needs or read("tsconfig.json") else "javascript",
-        framework="nextjs" if framework == "next" else framework,
-        package_manager=manager,
-        install=f"{manager} install",
-        build=script("build"),
-        test=test,
-        run=script("start", "dev"),
-        checks=_checks(test, script(*_TYPECHECKS), script("lint", "lint:check")),
-    )
-
-
-def _node_manager(root: Path, declared: object) -> str:
-    if named := re.match(r"(npm|pnpm|yarn|bun)@", _text(declared)):
-        return named[1]
-    # A package of a workspace has its lock file further up.
-    for folder in (root, *root.absolute().parents):
-        for lock, manager in (_NODE_LOCKS | {"package-lock.json": "npm"}).items():
-            if (folder / lock).exists():
-                return manager
-        if (folder / ".git").exists():
-            break
-    return "npm"
-
-
-def _python(root: Path, read: Read) -> Toolchain | None:
-    if not (project := python_project.find(root, read)):
-        return None
-    test = project.test()
-    return Toolchain(
-        name=project.name,
-        language="python",
-        framework=_first_in(("fastapi", "django", "flask"), project.needs),
-        package_manager=project.manager,
-        install=project.install(),
-        test=test,
-        run=project.run(),
-        checks=_checks(test if project.tests else "", project.typecheck(), project.lint()),
-    )
-
-
-def _go(root: Path, read: Read) -> Toolchain | None:
-    if not (root / "go.mod").is_file():
-        return None
-    module = re.search(r'(?m)^module\s+"?([^\s"]+)', read("go.mod"))
-    lint = "golangci-lint run" if any(root.glob(".golangci.*")) else ""
-    return Toolchain(
-        name=re.sub(r"/v\d+$", "", module[1]).rpartition("/")[2] if module else "",
-        language="go",
-        package_manager="go",
-        install="go mod download",
-        build="go build ./...",
-        test="go test ./...",
-        run="go run ." if (root / "main.go").exists() else "",
-        checks=_checks("go test ./...", "", lint),
-    )
-
-
-def _rust(root: Path, read: Read) -> Toolchain | None:
-    if not (root / "Cargo.toml").is_file():
-        return None
-    manifest = parsed(read("Cargo.toml"), tomllib.loads)
-    whole = "workspace" in manifest and "default-members" not in table(manifest, "workspace")
-    test = f"cargo test{' --workspace' if whole else ''} --no-fail-fast"
-    lints = table(manifest, "lints") | table(manifest, "workspace", "lints")
-    uses_clippy = "clippy" in lints or any(root.glob("*clippy.toml"))
-    return Toolchain(
-        name=_text(table(manifest, "package").get("name")),
-        language="rust",
-        package_manager="cargo",
-        install="cargo fetch",
-        build="cargo build",
-        test=test,
-        run="cargo run" if (root / "src/main.rs").exists() else "",
-        checks=_checks(test, "", "cargo clippy" if uses_clippy else ""),
-    )
-
-
-def _checks(tests: str, typecheck: str, lint: str) -> tuple[Check, ...]:
-    each = (Check("tests", tests), Check("typecheck", typecheck), Check("lint", lint))
-    return tuple(replace(check, detected=True) for check in each if check.command)
-
-
-def _first_fit(recipes: Recipes, commands: Iterable[str]) -> str:
-    for command in commands:
-        unfit = f"{_NEVER_ENDS}|{_REWRITES}" if "lint" in command else _NEVER_ENDS
-        words = (word for step in recipes.steps(command) for word in step)
-        if not recipes.is_placeholder(command) and not any(re.match(unfit, w) for w in words):
-            return command
-    return ""
-
-
-def _first_in(names: Iterable[str], among: Iterable[str]) -> str:
-    return next((name for name in names if name in among), "")
-
-
-def _text(value: object) -> str:
-    return value if isinstance(value, str) else ""
-
-
 def wanted_checks(root: Path, command: str) -> list[Check]:
     return [Check("tests", command)] if command else list(detect(root).checks)
+
+
+def detect(root: Path) -> Toolchain:
+    """Of several packages, the first with tests describes the project; the checks of all count."""
+    readings = [Reading(folder) for folder in package_folders(root)]
+    unreached = beyond_reach(readings)
+    checks = tuple(
+        Check(kind, command, True, folder, unreached.get(folder, ()))
+        for kind in _KINDS
+        for folder, command in _commands(readings, kind)
+    )
+    found = [(r.folder, each) for r in readings for each in r.packages if each.language]
+    tested = (pair for pair in found if pair[1].test and pair[1].has_tests)
+    folder, main = next(tested, found[0] if found else (readings[0].folder, Package()))
+    runner = next((each for each in readings[0].packages if not each.language), Package())
+    is_typed = folder.read("tsconfig.json") or '"typescript"' in folder.read("package.json")
+    first_test = next((check.command for check in checks if check.kind == "tests"), "")
+    return Toolchain(
+        name=("" if folder.name else main.name) or root.resolve().name,
+        language="typescript"
+        if main.language == "javascript" and is_typed
+        else main.language or "unknown",
+        framework=main.framework,
+        package_manager=main.manager,
+        install=in_folder(folder.name, main.install),
+        build=runner.build or in_folder(folder.name, main.build),
+        test=first_test or in_folder(folder.name, main.test),
+        run=runner.run or in_folder(folder.name, main.run),
+        checks=checks,
+    )
+
+
+def in_folder(folder: str, command: str) -> str:
+    name = "./" * folder.startswith("-") + folder.rstrip("/")
+    return f"cd {shlex.quote(name)} && {command}" if folder and command else command
+
+
+class _Offer:
+    """One package's command for one kind of check."""
+
+    def __init__(self, reading: Reading, package: Package, kind: Kind) -> None:
+        self._reading, self._kind = reading, kind
+        self.folder, self.package = reading.folder.name, package
+        test = package.test if package.has_tests else ""
+        self.command = {"tests": test, "typecheck": package.typecheck, "lint": package.lint}[kind]
+
+    @cached_property
+    def _aims(self) -> list[Aim]:
+        return list(aims(self._reading.steps(self.command), self._kind))
+
+    def starts(self, other: "_Offer") -> bool:
+        """Whether it calls the other's own script, where a test runner would only read its tests."""
+        return any(aim.delegates for aim in self._aims) and self.covers(other)
+
+    def covers(self, other: "_Offer") -> bool:
+        if other is self or not other.folder.startswith(self.folder):
+            return False
+        theirs, below = other.package, other.folder.removeprefix(self.folder).rstrip("/")
+        fitting = [aim for aim in self._aims if not theirs.language or aim.may_run(theirs.language)]
+        if not below:  # A Makefile's target is the project's own word on how the check is run.
+            return not self.package.language and bool(fitting or not self._aims)
+        if any(aim.visits_each or aim.names(below, theirs.name) for aim in fitting):
+            return True
+        is_member = not theirs.apart and any(
+            each.language == theirs.language and matches(below, each.members)
+            for each in self._reading.packages
+        )
+        # A script may be aimed at anything. What Ralph itself put together is for the whole.
+        is_whole = self.package.language not in ("", "javascript") or not self._aims
+        is_own = self.package.language == theirs.language
+        return is_member and ((is_own and is_whole) or any(aim.is_general for aim in fitting))
+
+
+def _commands(readings: Sequence[Reading], kind: Kind) -> Iterator[tuple[str, str]]:
+    """Each folder and command that is needed for every package to be checked once."""
+    every = [_Offer(reading, each, kind) for reading in readings for each in reading.packages]
+    unfit = [offer for offer in every if offer.package.unfit and kind == "tests"]
+    # `pnpm -r test` is as unfit as the worst script that it would start.
+    offers = [
+        offer
+        for offer in every
+        if offer.command
+        if not any(offer.folder != each.folder and offer.starts(each) for each in unfit)
+    ]
+    by_folder: dict[str, list[_Offer]] = {}
+    needed = []
+    for offer in offers:
+        above = (
+            e for name, some in by_folder.items() if offer.folder.startswith(name) for e in some
+        )
+        if not any(each.covers(offer) for each in above):
+            needed.append(offer)
+        by_folder.setdefault(offer.folder, []).append(offer)
+    for offer in needed:
+        yield offer.folder, in_folder(offer.folder, offer.command + _left_to_others(offer, needed))
+
+
+def _left_to_others(offer: _Offer, needed: Sequence[_Offer]) -> str:
+    """Unless it is given paths, pytest would also collect the packages in subfolders."""
+    if offer.package.members != ("*",) or "pytest" not in offer.command:
+        return ""
+    inner = (e.folder for e in needed if e.package.language == "python" and e is not offer)
+    below = (name.removeprefix(offer.folder) for name in inner if name.startswith(offer.folder))
+    return "".join(f" --ignore={shlex.quote(name.rstrip('/'))}" for name in below)

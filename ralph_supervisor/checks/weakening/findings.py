@@ -91,7 +91,8 @@ def _of_recipes(before: Texts, after: Texts, commands: Sequence[str], read: Read
             continue
         beside = {name: str(file.with_name(name)) for name in _USUAL_COMMANDS}
         texts = {name: before.get(other, read(other)) for name, other in beside.items()}
-        old, new = (Recipes((texts | {file.name: t[path]}).__getitem__) for t in (before, after))
+        versions = (texts | dict.fromkeys((file.name, path), t[path]) for t in (before, after))
+        old, new = (Recipes(defaultdict(str, version).__getitem__) for version in versions)
         each = dict.fromkeys([*commands, _USUAL_COMMANDS[file.name]])
         if altered := next((c for c in each if alters_command(c, old, new)), None):
             yield f"{one_line(path)} changed what `{one_line(altered)}` runs."
