@@ -24,7 +24,7 @@ _PROGRAMS = {
 }
 _SHIPS_OR_WAITS = (
     r"--watch(All)?(=true)?( |$)|(^| )(watch|nodemon|watchexec|ptw|pytest-watch\w*|entr)( |$)"
-    r"|\b(tsc|mocha|vitest|ava|karma|task)\b.* (-w|--ui|dev)( |$)|cypress open|nx affected"
+    r"|\b(tsc|mocha|vitest|ava|karma|task)\b.* (-w|--ui|dev)( |$)|cypress open|nx affected|--with-deps"
     r"|(^| )(?<!-[mkpt] )(deploy|publish|semantic-release|release-it|gh-pages)(:\S+)?( |$)"
     r"|(^|[ /])(deploy|publish|release)[\w-]*\.(sh|[cm]?js|ts|py)\b|\b(make|just|task|run) release"
     r"|\b(git|docker|gem|nuget) push|twine upload|\b(kubectl|terraform) apply|helm upgrade"
@@ -56,10 +56,16 @@ def all_steps(command: str, recipes: Recipes, read: Read) -> list[Step]:
 
 
 def is_unfit(steps: Iterable[Step], is_lint: bool = False) -> bool:
-    """Whether it deploys, publishes or watches."""
+    """Whether it deploys, publishes, watches, or installs system packages."""
     unfit = f"{_SHIPS_OR_WAITS}|{_REWRITES}" if is_lint else _SHIPS_OR_WAITS
     lines = (" ".join(word for word in step if " " not in word or "--" in word) for step in steps)
     return any(re.search(unfit, line) for line in lines if not re.match("echo|printf|cd ", line))
+
+
+def hides_failures(steps: Sequence[Step]) -> bool:
+    """A shell loop has the exit code of its last turn, unless it does something about it."""
+    words = {word for step in steps for word in step}
+    return "done" in words and not any(re.match(r"exit|set$|\|\|$", word) for word in words)
 
 
 def matches(name: str, patterns: Sequence[str]) -> bool:

@@ -17,19 +17,20 @@ NOT_OURS = re.compile(
     r"(?i)(^|/)(\.[^/]*|_*([^/]*[-_.])?(examples?|samples?|fixtures?|templates|playgrounds?)_*"
     r"|(example|sample|template)[-_][^/]*|demos?|template|starters|test[-_]?data|__mocks__"
     r"|_?vendor(ed)?|(third|3rd)[-_]?party|extern(al)?|_?deps|node_modules|bower_components|Pods"
-    r"|site-packages|v?env|_?build|dist|out|target|obj|tmp|__pycache__|bench(es|marks?)?|fuzz)/"
+    r"|site-packages|v?env|_?build|dist|out|target|obj|tmp|__pycache__|bench(es|marks?)?|fuzz"
+    r"|googletest|[^/]*-\d+\.\d+\.\d+)/"
 )
 # A package in one of these is a test's input, a website or a generated shell, unless it is listed.
 _UNLIKELY = re.compile(
-    r"(?i)_*([\w.]+[-_])?(tests?|e2e)_*|specs?|docs?|website|scripts|android|ios|linux|windows"
-    r"|macos|public|static"
+    r"(?i)_*((integration|e2e|smoke)[-_])?tests?_*|(.*[-_])?e2e|specs?|docs?|website|scripts"
+    r"|android|ios|linux|windows|macos|public|static"
 )
 _MANIFEST = re.compile(
     rf"{MARKERS}|package\.json|go\.mod|Cargo\.toml|pyproject\.toml|setup\.(py|cfg)|manage\.py"
     r"|requirements\.txt|Pipfile|pytest\.ini|tox\.ini"
 )
 # Detection runs after every call, also in very large projects.
-_MOST_DEPTH, _MOST_FOLDERS, _MOST_NAMES = 3, 200, 1000
+_MOST_DEPTH, _MOST_FOLDERS, _MOST_NAMES = 4, 200, 1000
 
 
 class Folder:

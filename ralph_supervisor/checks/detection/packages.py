@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from ralph_supervisor.checks.detection import python_project, rows
-from ralph_supervisor.checks.detection.aims import all_steps, is_unfit
+from ralph_supervisor.checks.detection.aims import aims, all_steps, hides_failures, is_unfit
 from ralph_supervisor.checks.detection.folders import Folder, node_members, patterns
 from ralph_supervisor.checks.detection.shell import Step
 from ralph_supervisor.checks.detection.steps import RUNNERS, Recipes, parsed, table
@@ -68,6 +68,9 @@ class Reading:
         # By the GNU convention `check` runs the tests, but as often it runs only linters.
         if not test and re.search(r"test|jest|mocha", str(self.steps(target("check")))):
             test = target("check")
+        steps = self.steps(test)
+        if hides_failures(steps) and any(aim.visits_each for aim in aims(steps, "tests")):
+            test = ""  # so each package is checked by itself
         return Package(
             build=target("build"),
             run=target("run"),

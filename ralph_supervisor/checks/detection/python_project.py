@@ -33,9 +33,9 @@ def nearest(folder: Path, names: Iterable[str]) -> Path | None:
     """The first of these files in the folder or above it, within its repository."""
     for each in (folder.absolute(), *folder.absolute().parents):
         for name in names:
-            if os.path.exists(f"{each}/{name}"):
+            if os.access(f"{each}/{name}", os.F_OK):
                 return each / name
-        if os.path.exists(f"{each}/.git"):
+        if os.access(f"{each}/.git", os.F_OK):
             break
     return None
 

@@ -28,7 +28,10 @@ _CTEST = (
     "cmake --fresh -S . -B build/ralph{options} && cmake --build build/ralph"
     " && ctest --test-dir build/ralph --output-on-failure"
 )
-_HAS_CTEST = r"(?is)\bproject *\(.*(enable_testing|include *\( *CTest|add_subdirectory *\( *test)"
+_HAS_CTEST = (
+    r"(?is)\bproject *\((?![^)]*\bSwift\b)"  # `swift test` runs the same tests
+    r".*(enable_testing|include *\( *CTest|add_subdirectory *\( *test)"
+)
 _CMAKE_OPTION = r"(?i)option *\(\s*((?:\w+_)?(?:BUILD|ENABLE)_?TEST(?:S|ING)?|[^\W_]+_TESTS?)\s"
 
 # Of each language, the first row that fits.

@@ -129,7 +129,7 @@ class Recipes:
         here = self
         for step in simple_commands(command):
             if step[0] == "cd":
-                # Only `cd ..` is taken to go on from the last one, which a subshell may have undone.
+                # A subshell may have undone the last one, so only `cd ..` goes on from it.
                 start = here if step[-1].startswith("..") else self
                 folder = posixpath.normpath(posixpath.join(start._folder, step[-1]))
                 is_inside = not folder.startswith(("/", ".."))

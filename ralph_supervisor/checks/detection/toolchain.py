@@ -85,7 +85,7 @@ class _Offer:
         return list(aims(self._reading.steps(self.command), self._kind))
 
     def starts(self, other: "_Offer") -> bool:
-        """Whether it calls the other's own script, where a test runner would only read its tests."""
+        """Whether it calls the other's own script, and does not just collect its tests."""
         return any(aim.delegates for aim in self._aims) and self.covers(other)
 
     def covers(self, other: "_Offer") -> bool:
