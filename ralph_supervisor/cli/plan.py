@@ -37,6 +37,8 @@ def main(plan_file: str | None, as_json: bool) -> None:
         return
     click.secho(f"{_shown(layout.plan)}: {_totals(plan)}", bold=True)
     click.echo("\n".join([*_listing(plan), "", _outlook(plan)]))
+    if notice := queries.unread_notice(plan):
+        click.secho(notice, fg="yellow")
     for other in layout.other_plans:
         click.echo(f"Also here, and not used without --plan: {_shown(other)}")
 
@@ -51,25 +53,29 @@ def _totals(plan: Plan) -> str:
         return "no tasks"
     done = f"{summary.done:,} of {counted(summary.total, 'task')} done"
     optional = summary.total - summary.done - summary.open_required
-    return f"{done}, {summary.open_required:,} to do" + f", {optional:,} optional" * bool(optional)
+    others = {"optional": optional, "cancelled": queries.cancelled(plan)}
+    rest = "".join(f", {count:,} {name}" for name, count in others.items() if count)
+    return f"{done}, {summary.open_required:,} to do{rest}"
 
 
 def _listing(plan: Plan) -> Iterator[str]:
     undone = {task.key: task.id for task in plan.tasks if task.mark != Mark.DONE}
     depths: dict[str | None, int] = {None: 0}
-    section = None
+    section, required = None, {task.section for task in plan.tasks if task.required}
     for task in plan.tasks:
         if task.section != section:
             section = task.section
-            heading = one_line(task.heading) + " (not required)" * (not task.required)
+            heading = one_line(task.heading) + " (not required)" * (section not in required)
             yield f"\n{click.style(heading, bold=True)}" if heading else ""
         depths[task.key] = depths[task.parent] + 1
-        yield from _entry(task, "  " * depths[task.key], undone)
+        yield from _entry(task, "  " * depths[task.key], undone, section in required)
 
 
-def _entry(task: Task, margin: str, undone: dict[str, str]) -> Iterator[str]:
+def _entry(task: Task, margin: str, undone: dict[str, str], among_required: bool) -> Iterator[str]:
     box = click.style(f"[{SIGNS[task.mark]}]", fg=_COLOURS.get(task.mark))
-    yield f"{margin}{box} {one_line(task.name)}"
+    yield f"{margin}{box} {one_line(task.name)}" + " (not required)" * (
+        among_required and not task.required
+    )
     waits_for = [undone[key] for key in task.depends_on if key in undone]
     if waits_for and task.mark != Mark.DONE:
         yield click.style(f"{margin}    waits for {listed(waits_for)}", dim=True)
@@ -90,4 +96,4 @@ def _outlook(plan: Plan) -> str:
         return f"Next: {one_line(task.name)}"
     if summary.open_required:
         return "Nothing can start: each task left is blocked, or waits for another."
-    return "Every required task is done."
+    return f"Every required task{' that Ralph can read' * bool(plan.unread)} is done."

@@ -27,13 +27,16 @@ class PlanFormat:
         return following(plan, previous) if previous else with_keys(plan, {})
 
     def with_marks(self, plan: Plan, keys: Iterable[str], mark: Mark) -> Plan:
-        """Only the marks change. A story cannot be cancelled, so it is blocked instead."""
+        """Only the marks change. Where there is no mark for cancelled, a task is blocked."""
         if not (chosen := set(keys) & {task.key for task in plan.tasks if task.mark != mark}):
             return plan
         if plan.kind == "prd":
             text = story_edits.with_marks(plan, chosen, mark)
         else:
-            text = boxes.with_marks(plan, outline_of(plan.text, self._optional), chosen, mark)
+            outline = outline_of(plan.text, self._optional)
+            if mark == Mark.CANCELLED and boxes.is_kiros(outline, self._name):
+                mark = Mark.BLOCKED
+            text = boxes.with_marks(plan, outline, chosen, mark)
         return _keyed_like(self._parsed(text), plan)
 
     def additions(self, base: Plan, edited: Plan) -> tuple[Addition, ...]:
@@ -103,7 +106,7 @@ def _parsed(text: str, name: str, optional: frozenset[str]) -> Plan:
     """Each task's key is still its place in the file."""
     if holds_stories(name):
         return stories.parse(text, name)
-    return boxes.parse(text, outline_of(text, optional))
+    return boxes.parse(text, outline_of(text, optional), name)
 
 
 def _keyed_like(plan: Plan, twin: Plan) -> Plan:

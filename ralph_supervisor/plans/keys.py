@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from msgspec.structs import replace
 
 from ralph_supervisor.plans.model import Mark, Plan, Task
-from ralph_supervisor.plans.rewording import reworded, terms
+from ralph_supervisor.plans.rewording import opposed, reworded, terms
 
 Signature = Callable[["_Side", int], Hashable]
 
@@ -122,7 +122,10 @@ class _Matcher:
             for old, new in self._groups(lambda side, index: _substance(side.tasks[index])):
                 substance = _substance(self._old.tasks[old[0]])
                 if uses[substance] == 1 and len(substance) >= 4:
-                    self._pair(old, new)
+                    title = self._old.tasks[old[0]].title
+                    self._pair(
+                        old, [n for n in new if not opposed(title, self._new.tasks[n].title)]
+                    )
 
     def _pair_with_parts(self) -> None:
         """A task that was split may live on as its parts' heading, or in their ids (US-2a)."""

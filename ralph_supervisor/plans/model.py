@@ -45,6 +45,9 @@ class Plan(Struct, frozen=True):
     text: str  # the file, byte for byte
     tasks: tuple[Task, ...]  # in the order of work
     branch: str = ""
+    unread: tuple[
+        str, ...
+    ] = ()  # where it has what looks like an open task, and is not read as one
 
 
 NO_PLAN = Plan("checklist", "", ())

@@ -1,5 +1,6 @@
 """Questions about a plan, and about what changed between two versions of it."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 
 from ralph_supervisor.errors import RalphError
@@ -22,6 +23,31 @@ def summarize(plan: Plan) -> Summary:
         open_required=sum(map(is_owed, plan.tasks)),
         next=(first.id or first.title) if first else None,
     )
+
+
+def cancelled(plan: Plan) -> int:
+    return sum(task.mark == Mark.CANCELLED for task in plan.tasks)
+
+
+def unread_notice(plan: Plan) -> str:
+    """Empty unless the plan has what looks like an open task, and is not read as one."""
+    if not plan.unread:
+        return ""
+    advice = (
+        "Move each story into the one list."
+        if plan.kind == "prd"
+        else 'Write a task as "- [ ] text", close any code fence or comment that is left open, '
+        "and put a box that is no task in backticks."
+    )
+    places = listed([f'"{place}"' for place in plan.unread], 3)
+    return f"Not read as tasks, though they look like open ones: {places}. {advice}"
+
+
+def refuse_unread(plan: Plan, path: object) -> None:
+    """A plan must not pass for finished while it may hold open tasks."""
+    summary = summarize(plan)
+    if plan.unread and summary.total and not summary.open_required:
+        raise RalphError(f"{path}: may not be finished. {unread_notice(plan)}")
 
 
 def find(plan: Plan, key: str) -> Task | None:
@@ -69,11 +95,12 @@ def refuse_template(plan: Plan, path: object) -> None:
 def lookup(plan: Plan, words: str) -> Task:
     """The one task with this id, key or title, or with these words in its title."""
     wanted = _folded(words)
+    affirmed = rf"(?<!\bnot )(?<!n['’]t )(?<!\bnever ){re.escape(wanted)}"
     found = (
         [task for task in plan.tasks if wanted and _folded(task.id) == wanted]
         or [task for task in plan.tasks if task.key == words]
         or [task for task in plan.tasks if _folded(task.title) == wanted]
-        or [task for task in plan.tasks if wanted in _folded(task.name)]
+        or [task for task in plan.tasks if re.search(affirmed, _folded(task.name))]
     )
     if len(found) == 1 and wanted:
         return found[0]

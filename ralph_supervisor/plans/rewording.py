@@ -22,7 +22,12 @@ _CHORES = (
     "add build check convert create do fix handle implement improve make new remove run set "
     "show support test turn update use work write 添加 增加 实现 支持 创建 修复 更新 编写 功能"
 )
+_NEGATION = (
+    r"\b(?:no|not|never|without|cannot|dont|undo)\b|n['’]t\b|不要|不再|不用|无需|禁止|取消|删除|移除"
+    r"|\b(?:stop|avoid|remov|delet|drop|disabl|revert)(?:e|es|s|p?ed|p?ing)?\b"
+)
 _CHORE_WEIGHT = 0.2
+_LONGEST = 300  # of a title, where negations are looked for
 _NEARBY = 3  # candidates on each side; bounds the work for each task
 
 
@@ -35,6 +40,16 @@ def terms(text: str) -> Terms:
         elif number or f" {word} " not in f" {_FILLER} ":
             found.append(number or _ENDING.sub("", word)[:8])
     return frozenset(found)
+
+
+def opposed(one: str, other: str) -> bool:
+    """Whether one title negates what they share. A remark after that, "(no change)", does not."""
+
+    def negations(title: str) -> int:
+        rests = (title[found.end() :] for found in re.finditer(_NEGATION, title, re.IGNORECASE))
+        return sum(not terms(rest).isdisjoint(terms(one) & terms(other)) for rest in rests)
+
+    return negations(one[:_LONGEST]) != negations(other[:_LONGEST])
 
 
 def reworded(old: Sequence[Task], new: Sequence[Task], pairs: dict[int, int]) -> dict[int, int]:
@@ -105,7 +120,7 @@ class _Comparison:
         gist = then & self._telling or then
         if gist.isdisjoint(now) or (old.mark == Mark.DONE and new.mark != Mark.DONE):
             return 0
-        if self._swaps_a_word(then, now):
+        if self._swaps_a_word(then, now) or opposed(old.title, new.title):
             return 0
         shared = self._weight(then & now)
         kept, familiar = shared / self._weight(then), shared / self._weight(now)

@@ -46,6 +46,11 @@ def prd(*stories, **layout):
     return json.dumps({"userStories": stories}, ensure_ascii=False, **layout)
 
 
+def tagged(*stories, **layout):
+    document = {"master": {"metadata": {"tasks": 0}, "tasks": stories}}
+    return json.dumps(document, ensure_ascii=False, **layout)
+
+
 def story(number, title, **fields):
     return {"id": f"US-{number}", "title": title, "passes": False} | fields
 
@@ -53,13 +58,14 @@ def story(number, title, **fields):
 ODD_LINES = [
     *("", "", "## Now", "## Optional", "### Later", "# Future", "Optional", "---", "==="),
     *("```", "  ```", "~~~", "<!--", "-->", "prose", "  a note", "  verify: `true`", "- bullet"),
-    *("> quote", "> ## Optional"),
+    *("> quote", "> ## Optional", "  - _Requirements: 1.1_", "[ ] unread"),
 ]
 odd_boxes = st.builds(
-    "{}{} [{}] {}".format,
+    "{}{} [{}]{} {}".format,
     st.sampled_from(["", "", "", " ", "  ", "    ", "\t", "> "]),
-    st.sampled_from(["-", "-", "*", "1."]),
+    st.sampled_from(["-", "-", "-", "*", "1.", "##", "###", "### B-1."]),
     st.sampled_from("   x!-~"),
+    st.sampled_from(["", "", "", "*"]),
     st.sampled_from(TITLES[:6]),
 )
 odd_lines = st.lists(odd_boxes | st.sampled_from(ODD_LINES), max_size=14)

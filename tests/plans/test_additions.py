@@ -9,7 +9,17 @@ from hypothesis import strategies as st
 from ralph_supervisor.plans.model import Edits, Mark
 from ralph_supervisor.plans.queries import find
 from ralph_supervisor.text import BOM
-from tests.plans.helpers import CHECKLIST, PRD, TITLES, keys, odd_versions, prd, story, titles
+from tests.plans.helpers import (
+    CHECKLIST,
+    PRD,
+    TITLES,
+    keys,
+    odd_versions,
+    prd,
+    story,
+    tagged,
+    titles,
+)
 
 PLAN = """# Pantry
 
@@ -61,6 +71,26 @@ def holds_in_order(whole, parts):
 def test_a_plan_that_the_user_left_alone_comes_out_as_the_agent_wrote_it(edited, newline):
     base, edited = (BOM + text.strip().replace("\n", newline) for text in (PLAN, edited))
     assert merged(CHECKLIST, base, base, edited).text == edited
+
+
+HEADED = (
+    "## Now\n\n### [ ] Sow\nIn rows.\n- [ ] Beans\n\nNot in frost.\n\n### [ ] Water\n\n## Notes\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("### [ ] Water", "### 2. [ ] Weed\nBy hand.\n- [ ] Paths\n\n### [ ] Water"),
+        ("### [ ] Water\n", "### [ ] Water\n\n### [ ]* Weed\n"),
+        ("### [ ] Water\n", "### [ ] Water\nIn rows.\n"),
+        ("- [ ] Beans\n", "- [ ] Beans\n- [ ] Peas\n"),
+        ("frost.\n", "frost.\n\n#### [ ] Thin out\n"),
+    ],
+)
+def test_boxes_in_headings_gain_tasks_and_notes_as_the_agent_wrote_them(old, new):
+    edited = HEADED.replace(old, new)
+    assert merged(CHECKLIST, HEADED, HEADED, edited).text == edited
 
 
 def test_a_copy_cannot_delete_move_tick_or_reword_a_task():
@@ -184,7 +214,7 @@ def odd_prds(draw):
     """Three versions of one plan, with stories deleted, added, changed and renumbered."""
     indent, newline = draw(st.sampled_from([None, 2, "\t"])), draw(st.sampled_from(["\n", "\r\n"]))
     start, title = draw(st.sampled_from(["", BOM])), st.sampled_from(TITLES[:6])
-    versions = []
+    versions, write = [], draw(st.sampled_from([prd, tagged]))
     for _ in range(3):
         ids = draw(st.lists(st.sampled_from([1, 2, "US-1", "US-2", "US-2-2"]), unique=True))
         fields = {
@@ -199,7 +229,7 @@ def odd_prds(draw):
             for each in ids
         ]
         stories += [{"description": each} for each in draw(st.lists(title, max_size=2))]
-        versions.append(start + prd(*stories, indent=indent).replace("\n", newline))
+        versions.append(start + write(*stories, indent=indent).replace("\n", newline))
     return versions
 
 
@@ -239,11 +269,20 @@ def as_checklist(tasks):
     return f"# Plan\n\n{''.join(lines)}\n## Optional\n"
 
 
+def as_headings(tasks):
+    lines = (
+        f"## 1. [{' x'[done]}] {title}\n" + f"{note}\n" * bool(note) for title, done, note in tasks
+    )
+    return "# Plan\n\n" + "\n".join(lines) + "\n## Optional\n"
+
+
 def as_stories(tasks):
     return prd(*({"title": title, "passes": done, "notes": note} for title, done, note in tasks))
 
 
-@pytest.mark.parametrize(("file", "write"), [(CHECKLIST, as_checklist), (PRD, as_stories)])
+@pytest.mark.parametrize(
+    ("file", "write"), [(CHECKLIST, as_checklist), (CHECKLIST, as_headings), (PRD, as_stories)]
+)
 @given(data=st.data())
 def test_additions_find_their_place_in_a_plan_that_the_user_has_edited_since(file, write, data):
     def some(items):

@@ -66,6 +66,9 @@ def test_the_listing_says_what_a_story_waits_for_and_which_plan_was_passed_over(
         ("# Ideas\n", "from the prompt alone"),
         ("- [ ] REPLACE ME with a task\n", "still the template"),
         ("- [!] Deploy\n", "Nothing can start"),
+        ("- [x] Pack\n- [-] Fax\n", "1 cancelled"),
+        ("- [x] Pack\n- [ ]* Fuzz\n", "Fuzz (not required)"),
+        ("- [x] Pack\n[ ] Deploy\n", "line 2: [ ] Deploy"),
         ("- [x] Deploy\n", "Every required task is done"),
     ],
 )

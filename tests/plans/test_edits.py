@@ -25,6 +25,9 @@ def test_marking_boxes_changes_one_character_each(versions, mark, data):
     before = CHECKLIST.parse(versions[0])
     chosen = [task for task in before.tasks if data.draw(st.booleans())]
     after = CHECKLIST.with_marks(before, [task.key for task in chosen], mark)
+    if mark == Mark.CANCELLED and any(find(after, t.key).mark == Mark.BLOCKED for t in chosen):
+        assert "_Requirements" in before.text
+        chosen, mark = [task for task in chosen if task.mark != mark], Mark.BLOCKED
     changed = sum(old != new for old, new in zip(before.text, after.text, strict=True))
     assert changed == sum(task.mark != mark for task in chosen)
     assert all(find(after, task.key).mark == mark for task in chosen)

@@ -40,6 +40,8 @@ def replaced(file, write, old, new):
         ("Work out how much water rice needs", ["Calculate the water for rice"]),
         ("Convert cups to millilitres", ["Convert cups to ml"]),
         ("Add a login page", ["Build a login page"]),
+        ("Do not log card numbers", ["Never log card numbers"]),
+        ("Encrypt the backups", ["Encrypt the backups (no change needed)"]),
         ("Fix the pasrer crash", ["Fix the parser crash"]),
         ("库存不足时发出提醒", ["当库存不足时，向店主发出提醒"]),
         ("Add login and logout", ["Add login", "Add logout"]),
@@ -64,6 +66,10 @@ def test_a_reworded_or_split_task_keeps_its_key(file, write, old, new):
         ("Implement the payment flow", ["Implement the footer", "Update the README"]),
         ("Halve a recipe for two people", ["Print the recipe index"]),
         ("Write tests for the parser", ["Write tests for the exporter"]),
+        ("Encrypt the backups", ["Do not encrypt the backups"]),
+        ("Don't log the card number", ["Log the card number"]),
+        ("Add the login page", ["Remove the login page"]),
+        ("加密备份文件", ["不要加密备份文件"]),
         ("添加用户登录功能", ["添加导出报表功能"]),
     ],
 )
@@ -108,6 +114,12 @@ def test_a_task_is_known_by_its_own_detail_under_any_title():
     before = CHECKLIST.parse(boxes("Tides") + detail.format(" "))
     after = CHECKLIST.parse(boxes("Sea levels") + detail.format("x"), before)
     assert dropped(before, after) == []
+
+
+def test_the_same_detail_does_not_make_a_task_its_opposite():
+    detail = "  Applies to nightly archives in cold storage\n"
+    before = CHECKLIST.parse(boxes("Encrypt the backups") + detail)
+    assert dropped(before, CHECKLIST.parse(boxes("Do not encrypt the backups") + detail, before))
 
 
 def test_criteria_that_every_story_has_do_not_make_two_the_same():

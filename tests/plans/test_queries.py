@@ -73,3 +73,8 @@ def test_tasks_with_one_title_can_still_be_named():
 def test_words_that_match_nothing_get_a_list_of_the_tasks(words):
     with pytest.raises(RalphError, match="The plan has: Test"):
         queries.lookup(CHECKLIST.parse("- [ ] Test\n"), words)
+
+
+def test_words_do_not_name_the_task_that_forbids_them():
+    with pytest.raises(RalphError, match="No task matches"):
+        queries.lookup(CHECKLIST.parse("- [ ] Do not encrypt the backups"), "Encrypt the backups")

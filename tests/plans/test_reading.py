@@ -5,8 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ralph_supervisor.errors import RalphError
+from ralph_supervisor.plans import queries
+from ralph_supervisor.plans.format import PlanFormat
 from ralph_supervisor.plans.model import Mark
-from tests.plans.helpers import CHECKLIST, PRD, prd, story, titles
+from tests.plans.helpers import CHECKLIST, PRD, prd, story, tagged, titles
 
 
 @pytest.mark.parametrize(
@@ -17,6 +19,8 @@ from tests.plans.helpers import CHECKLIST, PRD, prd, story, titles
         "-\t[ ]\tA\n-   [ ]   B  ",
         "- [\u00a0] A\n\u3000-\u00a0[\u3000]\u3000B",
         "- [ ] A\r- [ ] B",
+        "## [ ] A ##\n## Task 2: [x] B\n## Show [x] marks\n## 3 [DONE] C",
+        "\ufeff# US-1 - [ ] A <!-- soon -->\n> ### a) [~]* B",
         "\x1b[32m- [ ] A\x1b[0m\n\u200b- [ ] B",
         "- - [ ] A\n1. * [?] B",
         "- [ ] A\n- [ ]\n- [ ] \n-[ ] no space\n- [a] footnote\n- [ ] B",
@@ -94,6 +98,63 @@ def test_only_a_verify_line_of_its_own_is_a_tasks_proof(lines, command):
     assert CHECKLIST.parse(f"- [ ] A\n{lines}\n").tasks[0].verify == command
 
 
+def test_a_box_in_a_heading_has_its_section_for_detail_and_parts():
+    text = (
+        "## Now\n### 1. [ ] A\nwhy\n- [ ] B\n  verify: `b`\n\nverify: `a`\n"
+        "#### Acceptance criteria\n- fast\n\n---\n### [ ] C\n## Optional\n### [ ] D\n## [ ] E\n"
+    )
+    a, b, c, d, e = CHECKLIST.parse(text).tasks
+    assert (a.verify, a.criteria, a.heading) == ("a", ("fast",), "Now")
+    assert a.detail.startswith("why") and a.detail.endswith("- fast")
+    assert (b.parent, b.verify, c.parent, c.section) == (a.key, "b", None, a.section)
+    assert (c.required, d.required, e.required) == (True, False, True)
+
+
+def test_a_star_makes_a_box_and_its_parts_optional():
+    plan = CHECKLIST.parse("- [ ]* A\n  - [ ] B\n- [ ]\\* C\n- [ ] *D*\n")
+    assert [task.required for task in plan.tasks] == [False, False, False, True]
+
+
+@pytest.mark.parametrize(("path", "cancelled"), [(".kiro/specs/a/tasks.md", 0), ("kiro.md", 1)])
+def test_a_dash_means_under_way_only_to_kiro(path, cancelled):
+    assert queries.cancelled(PlanFormat(path, ()).parse("- [-] A\n")) == cancelled
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        *("[ ] B", "-[ ] B", "- [] B", "- [ ]B", "- [  ] B", "• [ ] B", "a. [ ] B", "☐ B"),
+        *("- **[ ] B**", "- \\[ \\] B", "## Water the beds [ ]", "| B | soon | [ ] |", "- 【 】乙"),
+        *("- [ ]\n  B", "```\n- [ ] B", "<!--\n## [ ] B"),
+    ],
+)
+def test_what_looks_like_an_open_box_keeps_a_plan_from_passing_for_finished(lines):
+    with pytest.raises(RalphError, match=r"may not be finished.*line [34]: "):
+        queries.refuse_unread(CHECKLIST.parse(f"- [x] A\n\n{lines}\n"), "plan.md")
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        *("`[ ]` is open", "Key: [ ] open, [x] done", "- [ ]", "[x] B", "- Return items[ ] or []"),
+        *("```\n[ ] B\n```", "<!-- [ ] B -->", "## Optional\n[ ] B", "- [ ](page.md)"),
+    ],
+)
+def test_other_brackets_raise_no_doubt(lines):
+    assert CHECKLIST.parse(f"- [x] A\n\n{lines}\n").unread == ()
+
+
+def test_a_second_list_of_open_stories_is_not_passed_over_in_silence():
+    text = json.dumps({"userStories": [story(1, "A", passes=True)], "bugs": [story(2, "B")]})
+    assert "bugs" in queries.unread_notice(PRD.parse(text))
+
+
+def test_task_masters_fields_are_a_tasks_detail():
+    fields = {"details": "Add waste", "testStrategy": "A scarf", "subtasks": [{"title": "Warp"}]}
+    detail = PRD.parse(tagged(story(1, "Yarn", **fields))).tasks[0].detail
+    assert detail == "Add waste\nTo test it: A scarf\n- Warp"
+
+
 def test_endless_nesting_does_not_multiply_the_plan():
     text = "".join(f"{'  ' * depth}- [ ] Step {depth}\n" for depth in range(300))
     plan = CHECKLIST.parse(text)
@@ -146,7 +207,9 @@ def test_ids_may_be_numbers_and_priorities_of_any_usual_form():
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("", "line 1"),
+        ("\ufeff \n", "is empty"),
+        ("Here it is:\n```json\n[]\n```\n", "inside a Markdown fence"),
+        ('{"master": {"tasks": []}, "spike": {"tasks": []}}', "tags: master.*spike"),
         ('{"userStories": {}}', "userStories"),
         ('{"userStories": ["Add a page"]}', "story 1 is not an object"),
         (prd(story(1, "A", dependsOn=["US-9"])), "US-1 depends on US-9"),

@@ -19,7 +19,7 @@ from ralph_supervisor.errors import RalphError
 from ralph_supervisor.plans.file import PlanFile
 from ralph_supervisor.plans.model import Mark, Plan, Task
 from ralph_supervisor.plans.prd import story_edits
-from ralph_supervisor.plans.prd.stories import list_name
+from ralph_supervisor.plans.prd.stories import list_in
 from ralph_supervisor.text import BOM, listed, plain
 
 
@@ -124,7 +124,7 @@ def _with_boxes(plan: Plan, addition: str) -> str:
 
 def _with_stories(file: PlanFile, plan: Plan, tasks: list[Task]) -> str:
     document = json.loads(plan.text.removeprefix(BOM))
-    stories = document[list_name(document)] if isinstance(document, dict) else document
+    _, stories = list_in(document)
     stories[:] = [story for story in stories if story.get("title") != PLACEHOLDER]
     keeps_layout = len(stories) == len(plan.tasks) > 0
     stories += new_stories(tasks, stories)

@@ -12,13 +12,13 @@ _STRUCTURE = re.compile(r"(?im)<!--|^(?:[^\w\n]|[\d_])*?(?:\[.\]|#|```|~~~|--|==
 
 def checklist_text(tasks: Sequence[Task], source: str, optional_heading: str) -> str:
     # The first level, so that the tasks are under no Optional heading that ends the plan so far.
-    lines = [f"# From {_inline(source)}", ""]
+    lines = [f"# From {_heading(source)}", ""]
     heading, depths = "", dict[str | None, int]()
     for task in tasks:
         wanted = task.heading if task.required else optional_heading
         if wanted != heading:
             heading = wanted
-            lines += [*([""] if lines[-1] else []), f"## {_inline(heading) or 'More tasks'}", ""]
+            lines += [*([""] if lines[-1] else []), f"## {_heading(heading) or 'More tasks'}", ""]
         depths[task.key] = depth = depths.get(task.parent, -1) + 1
         lines.append(indent(f"- [{SIGNS[task.mark]}] {title_in_checklist(task)}", "  " * depth))
         lines += (indent(part, "  " * (depth + 1)) for part in _under_the_box(task))
@@ -37,6 +37,10 @@ def _under_the_box(task: Task) -> Iterator[str]:
         yield f"- {'That: ' if _STRUCTURE.match(criterion) else ''}{_inline(criterion)}"
     if task.verify:
         yield f"verify: `` {task.verify} ``" if "`" in task.verify else f"verify: `{task.verify}`"
+
+
+def _heading(text: str) -> str:
+    return re.sub(r"\[(.)\]", r"(\1)", _inline(text))
 
 
 def _inline(text: str) -> str:

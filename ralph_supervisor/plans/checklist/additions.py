@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 from itertools import groupby
 
 from ralph_supervisor.plans.checklist.boxes import verify_command
+from ralph_supervisor.plans.checklist.outline import depth_of
 from ralph_supervisor.plans.checklist.sheet import Line, Sheet
 from ralph_supervisor.plans.model import Addition, Draft
 
@@ -59,7 +60,8 @@ def with_additions(sheet: Sheet, added: Sequence[Addition]) -> Draft:
 def _has_note(sheet: Sheet, note: Addition) -> bool:
     """An indented one counts only under its own task. Empty lines come with their neighbours."""
     lines, key = sheet.lines, note.after
-    if key and key in sheet.boxes and note.text.lstrip("\n")[:1].isspace():
+    is_indented = note.text.lstrip("\n")[:1].isspace()
+    if key and key in sheet.boxes and (is_indented or sheet.boxes[key].indent < 0):
         while parent := sheet.tasks[key].parent:
             key = parent
         lines = lines[sheet.boxes[key].line : sheet.boxes[key].end]
@@ -88,12 +90,12 @@ def _new_task(line: Line, base: Sheet, edited: Sheet) -> str | None:
 
 
 def _is_verify(text: str) -> bool:
-    return bool(verify_command(text.strip().lstrip(">-*+.)0123456789 \t")))
+    return bool(verify_command(text.strip().lstrip("#>-*+.)0123456789 \t")))
 
 
 def _place(sheet: Sheet, at: int | None, addition: Addition, first: bool) -> int:
     """A new task comes after all that belongs to the task before it."""
-    lines, indent = sheet.lines, len(addition.text) - len(addition.text.lstrip(" \t"))
+    lines, indent = sheet.lines, depth_of(addition.text)
     parent = sheet.boxes.get(addition.parent or "")
     if at is None or (parent and not parent.line < at <= parent.end):
         return parent.end if parent else _after_its_like(sheet, addition)
@@ -102,6 +104,8 @@ def _place(sheet: Sheet, at: int | None, addition: Addition, first: bool) -> int
     while addition.title and at < len(lines) and lines[at].owner:
         if (key := lines[at].key) and sheet.boxes[key].indent <= indent:
             break
+        if parent and parent.indent < 0 <= indent and lines[at].owner == addition.parent:
+            break  # text under a heading may follow its list
         at += 1
     return at
 

@@ -6,7 +6,7 @@ from textwrap import dedent
 
 from ralph_supervisor.plans.checklist.outline import Box, Outline
 from ralph_supervisor.plans.model import Mark, Plan, Task, all_of
-from ralph_supervisor.text import plain
+from ralph_supervisor.text import one_line, plain
 
 _MARKS = {"x": Mark.DONE, "X": Mark.DONE, "!": Mark.BLOCKED, "-": Mark.CANCELLED}
 SIGNS = {Mark.OPEN: " ", Mark.DONE: "x", Mark.BLOCKED: "!", Mark.CANCELLED: "-"}
@@ -15,9 +15,18 @@ _VERIFY = re.compile(r"[*_]*verify[*_]*\s*[:：][*_]*\s*(?:`([^`]+)`|``([^`].*)`
 _CRITERIA = re.compile(r"[*_]*acceptance(?: criteria)?[*_]*\s*(?:[:：][*_]*|$)(.*)", re.I)
 
 
-def parse(text: str, outline: Outline) -> Plan:
+def parse(text: str, outline: Outline, path: str = "") -> Plan:
     """Each task's key is its place."""
-    return Plan("checklist", text, tuple(_task(box, outline) for box in outline.boxes))
+    marks = _MARKS | ({"-": Mark.OPEN} if is_kiros(outline, path) else {})
+    tasks = tuple(_task(box, outline, marks) for box in outline.boxes)
+    unread = (f"line {n + 1}: {one_line(outline.lines[n].strip()[:80])}" for n in outline.unread)
+    return Plan("checklist", text, tasks, unread=tuple(unread))
+
+
+def is_kiros(outline: Outline, path: str) -> bool:
+    """In Kiro's plans, `[-]` marks the task that is under way."""
+    notes = (note for box in outline.boxes for note in box.notes)
+    return ".kiro" in path.split("/") or any(note.startswith("_Requirements:") for note in notes)
 
 
 def with_marks(plan: Plan, outline: Outline, keys: Collection[str], mark: Mark) -> str:
@@ -35,14 +44,14 @@ def verify_command(note: str) -> str:
     return (match[1] or match[2]).strip() if match else ""
 
 
-def _task(box: Box, outline: Outline) -> Task:
+def _task(box: Box, outline: Outline, marks: dict[str, Mark]) -> Task:
     heading = outline.headings[box.section]
     under = outline.lines[box.line + 1 : box.end]
     return Task(
         key=str(box.line),
         title=plain(box.title),
-        mark=_MARKS.get(outline.lines[box.line][box.mark_at], Mark.OPEN),
-        required=not heading.optional_level,
+        mark=marks.get(outline.lines[box.line][box.mark_at], Mark.OPEN),
+        required=box.required,
         detail=_detail(under) if under else "",
         criteria=_criteria(box.notes),
         verify=all_of(list(filter(None, map(verify_command, box.notes)))),

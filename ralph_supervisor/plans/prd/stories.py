@@ -4,12 +4,14 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import reduce
 from math import inf
+from operator import getitem
 from typing import Any
 
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.plans.model import Mark, Plan, Task, all_of
-from ralph_supervisor.text import BOM, one_line, plain
+from ralph_supervisor.text import BOM, listed, one_line, plain
 
 Story = dict[str, Any]
 
@@ -26,12 +28,13 @@ def parse(text: str, path: str) -> Plan:
     places = {id_of(story): str(place) for place, story in enumerate(stories)}
     tasks = tuple(_task(place, stories[place], places, path) for place in work_order(stories))
     branch = document.get("branchName") if isinstance(document, dict) else None
-    return Plan("prd", text, tasks, _text(branch))
+    return Plan("prd", text, tasks, _text(branch), tuple(_unread(document, stories)))
 
 
-def list_name(document: Story) -> str | None:
-    names = [name for name in _LISTS if isinstance(document.get(name), list)]
-    return next((name for name in names if document[name]), names[0] if names else None)
+def list_in(document: Any) -> tuple[tuple[str, ...], Any]:
+    """The keys that lead to the list of stories, and what is there."""
+    keys = next(iter(_lists(document)), ())
+    return keys, reduce(getitem, keys, document)
 
 
 def work_order(stories: list[Story]) -> list[int]:
@@ -60,7 +63,28 @@ def texts(value: object) -> list[str]:
     return [text for item in items if (text := _text(item) or _flattened(item))]
 
 
+def _lists(document: object, with_tags: bool = True) -> list[tuple[str, ...]]:
+    """The top-level list, or else those one level down, where Task Master has one for each tag."""
+    if not isinstance(document, dict):
+        return []
+    if names := [name for name in _LISTS if isinstance(document.get(name), list)]:
+        return [(next((name for name in names if document[name]), names[0]),)]
+    tags = document if with_tags else {}
+    return [(tag, *keys) for tag in tags for keys in _lists(tags[tag], with_tags=False)]
+
+
+def _unread(document: object, stories: list[Story]) -> Iterator[str]:
+    for name, other in document.items() if isinstance(document, dict) else ():
+        others = other if isinstance(other, list) and other is not stories else []
+        if any(isinstance(each, dict) and each.get("passes") is False for each in others):
+            yield one_line(name)
+
+
 def _decoded(text: str, path: str) -> object:
+    if not (start := text.removeprefix(BOM).lstrip()):
+        raise RalphError(f'{path}: is empty. Put your stories in it, as {{"userStories": [...]}}.')
+    if not start.startswith(("{", "[")) and re.search(r"(?m)^[ \t]*(```|~~~)", start):
+        raise RalphError(f"{path}: is inside a Markdown fence. Remove all but the JSON itself.")
     try:
         return json.loads(text.removeprefix(BOM))
     except json.JSONDecodeError as error:
@@ -74,8 +98,13 @@ def _decoded(text: str, path: str) -> object:
 
 
 def _stories(document: object, path: str) -> list[Story]:
-    if isinstance(document, dict) and (name := list_name(document)):
-        document = document[name]
+    if len(lists := _lists(document)) > 1:
+        tags = listed([one_line(tag) for tag, _ in lists], 20)
+        raise RalphError(
+            f"{path}: has a list of tasks under each of several tags: {tags}. "
+            "Copy the one to work on to a file of its own, and name that with --plan."
+        )
+    _, document = list_in(document)
     if not isinstance(document, list):
         raise RalphError(f'{path}: has no list of stories. Put them in a top-level "userStories".')
     for number, story in enumerate(document, 1):
@@ -113,6 +142,9 @@ def _task(place: int, story: Story, places: dict[str, str], path: str) -> Task:
 
 def _detail(story: Story, title: str) -> Iterator[str]:
     yield from (text for text in texts(story.get("description")) if text != title)
+    yield from texts(story.get("details"))
+    yield from (f"To test it: {how}" for how in texts(story.get("testStrategy")))
+    yield from (f"- {part}" for part in texts(story.get("subtasks")))
     yield from (f"- {step}" for step in texts(story.get("steps")))
     yield from (f"Notes: {note}" for note in texts(story.get("notes")))
 

@@ -101,10 +101,10 @@ def _last(file: _File) -> str | None:
 
 
 def _file(plan: Plan) -> _File:
-    document = json.loads(plan.text.removeprefix(BOM))
+    names, document = stories.list_in(json.loads(plan.text.removeprefix(BOM)))
     opener = json_text.skip_gap(plan.text, 0)
-    if isinstance(document, dict) and (name := stories.list_name(document)):
-        document, opener = document[name], json_text.members(plan.text, opener)[name].value.start
+    for name in names:
+        opener = json_text.members(plan.text, opener)[name].value.start
     tasks = dict(zip(stories.work_order(document), plan.tasks, strict=True))
     spans = enumerate(json_text.items(plan.text, opener))
     return _File(plan.text, opener, {tasks[place].key: span for place, span in spans})
