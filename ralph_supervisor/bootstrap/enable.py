@@ -16,7 +16,7 @@ from ralph_supervisor.bootstrap.importing.adding import Added, add_tasks
 from ralph_supervisor.bootstrap.importing.specs import keep_document
 from ralph_supervisor.bootstrap.migrate import refuse_flat_layout
 from ralph_supervisor.bootstrap.scratch import scratch_folder
-from ralph_supervisor.checks.detection.toolchain import Toolchain, detect
+from ralph_supervisor.checks.detection.toolchain import Toolchain, detect, in_folder
 from ralph_supervisor.checks.runner import run_check
 from ralph_supervisor.core.checks import Check, CheckResult
 from ralph_supervisor.errors import RalphError
@@ -163,8 +163,8 @@ def _try_checks(found: Survey, say: Say) -> Iterator[CheckResult]:
                 )
             )
         say(*telling.about_check(result))
-        if result.status == "absent" and found.toolchain.install:
-            say(f"  If dependencies are missing, run: {found.toolchain.install}")
+        if result.status == "absent" and (install := detect(found.root / check.folder).install):
+            say(f"  If dependencies are missing, run: {in_folder(check.folder, install)}")
         yield result
 
 

@@ -125,8 +125,14 @@ def template(file: str, /, **values: str) -> str:
 
 
 def _commands(toolchain: Toolchain) -> str:
-    commands = {"Install": toolchain.install, "Build": toolchain.build, "Test": toolchain.test}
-    commands |= {c.kind.title(): c.command for c in toolchain.checks if c.kind != "tests"}
-    commands["Run"] = toolchain.run
-    lines = [f"- {purpose}: `{command}`" for purpose, command in commands.items() if command]
+    commands = [
+        ("Install", toolchain.install),
+        ("Build", toolchain.build),
+        ("Test", toolchain.test),
+    ]
+    commands += [
+        (check.kind.title().removesuffix("s"), check.command) for check in toolchain.checks
+    ]
+    commands.append(("Run", toolchain.run))
+    lines = [f"- {purpose}: `{command}`" for purpose, command in dict.fromkeys(commands) if command]
     return "\n".join(lines) or "None yet. List here how to install, build, test and run."

@@ -92,6 +92,45 @@ PROJECTS = [
         ["cargo test --workspace --no-fail-fast", "cargo clippy"],
     ),
     (GO_MODULE | package(test="jest"), ["go test ./...", "npm test"]),
+    ({"Makefile": "test:\n\tgo test ./...\n"} | package(test="jest"), ["make test", "npm test"]),
+    ({"pom.xml": ""}, ["mvn -B test"]),
+    ({"pom.xml": "", "mvnw": "", "build.gradle": "", "gradlew": ""}, ["./mvnw -B test"]),
+    ({"settings.gradle.kts": "", "gradlew": "", "app/build.gradle": ""}, ["./gradlew test"]),
+    ({"build.gradle.kts": 'kotlin("multiplatform")', "gradlew": ""}, ["./gradlew check"]),
+    ({"build.gradle": "", "src/A.java": ""}, ["gradle test"]),
+    ({"My Shop.sln": "", "Unit/Unit.csproj": "xunit"}, ["dotnet test 'My Shop.sln'"]),
+    ({"App.csproj": ""}, []),
+    ({"Gemfile": "", "spec/a_spec.rb": ""}, ["bundle exec rspec"]),
+    ({"Rakefile": "Rake::TestTask.new", "test/a_test.rb": ""}, ["bundle exec rake test"]),
+    ({"Gemfile": "source 'x'\ngem 'rails'", "config.ru": ""}, ["bin/rails test"]),
+    ({"Gemfile": "gem 'jekyll'"}, []),
+    ({"composer.json": "{}", "phpunit.xml.dist": ""}, ["vendor/bin/phpunit"]),
+    ({"Package.swift": ".testTarget("}, ["swift test"]),
+    ({"mix.exs": "apps_path: 1", "apps/a/mix.exs": ""}, ["mix test"]),
+    ({"pubspec.yaml": "", "test/a_test.dart": ""}, ["dart test"]),
+    ({"pubspec.yaml": "  sdk: flutter", "test/a": "", "android/pom.xml": ""}, ["flutter test"]),
+    ({"deno.json": '{"tasks": {"test": "deno test -R"}}'}, ["deno task test"]),
+    ({"deno.jsonc": '{"tasks": {"test": "deno test --watch"}}'}, ["deno test -A"]),
+    (
+        {"CMakeLists.txt": "project(a)\noption(A_BUILD_TESTS x OFF)\nenable_testing()"},
+        [
+            "cmake --fresh -S . -B build/ralph -DA_BUILD_TESTS=ON && cmake --build build/ralph"
+            " && ctest --test-dir build/ralph --output-on-failure"
+        ],
+    ),
+    ({"justfile": "test *args: build\n  ./t {{args}}\nlint file:\n  l\n"}, ["just test"]),
+    ({"justfile": "test:\n  ./t\n"} | GO_MODULE, ["go test ./..."]),  # just is not installed
+    ({"Taskfile.yml": "tasks:\n  test:unit:\n    cmds: [./t]\n"}, ["task test:unit"]),
+    ({"tox.ini": "[testenv]\ncommands =\n  python runtests.py\n"}, ["tox -e py"]),
+    (TEST | {"tox.ini": "[testenv]\ncommands = pytest\n"}, [f"python3 {PYTEST}"]),
+    (package(test="jest && npm publish"), []),
+    (package(test="jest", posttest="./scripts/deploy.sh"), []),
+    (package(test="nodemon -x mocha"), []),
+    (package(test="sh t.sh") | {"t.sh": "jest\ngit push\n"}, []),
+    (package(test="jest deploy.test.js -t publish"), ["npm test"]),
+    ({"justfile": "test: ship\n  ./t\nship:\n  cargo publish\n"}, []),
+    ({"Taskfile.yml": "tasks:\n  test: {watch: true, cmd: ./t}\n"}, []),
+    ({"Taskfile.yml": "tasks:\n  test: {deps: [a:b], cmd: ./t}\n  a:b: docker push x\n"}, []),
 ]
 
 
@@ -132,7 +171,8 @@ def test_a_project_is_described(root, files, expected):
 
 
 MANIFESTS = ["package.json", "pyproject.toml", "Cargo.toml", "go.mod", "Makefile", "setup.cfg"]
-keys = st.sampled_from(["name", "scripts", "test", "dependencies", "packageManager"])
+MANIFESTS += ["justfile", "Taskfile.yml", "tox.ini", "pnpm-workspace.yaml", "go.work", "deno.json"]
+keys = st.sampled_from(["name", "scripts", "test", "workspaces", "tasks", "cmds", "packageManager"])
 odd_json = st.recursive(st.none() | st.integers() | st.text(), lambda s: st.dictionaries(keys, s))
 odd_toml = st.sampled_from(["tool = 1", "project = []", "[tool]\nmypy = 2", "package.name = 3"])
 

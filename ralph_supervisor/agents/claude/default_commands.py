@@ -14,9 +14,9 @@ _TOOLCHAINS = """
     ruff, mypy, pyright, black, isort, flake8, pylint,
     node, npm, npx, pnpm, yarn, bun, bunx, deno, tsc, tsx, eslint, prettier, jest, vitest,
     go, gofmt, goimports, golangci-lint, staticcheck, cargo, rustc, rustfmt, rustup show,
-    make, just, cmake, ctest, meson, ninja, cc, c++, gcc, g++, clang, clang++,
-    java, javac, mvn, gradle, dotnet, ruby, bundle, rake, rspec, php, composer, swift, mix, dart,
-    flutter, zig, shellcheck"""
+    make, just, task, cmake, ctest, meson, ninja, cc, c++, gcc, g++, clang, clang++,
+    java, javac, mvn, gradle, dotnet, ruby, bundle, rake, rspec, rails,
+    php, phpunit, composer, swift, mix, elixir, dart, flutter, zig, shellcheck"""
 _GIT = """
     add, apply, blame, branch --show-current, check-ignore, checkout -b, cherry-pick, commit,
     describe, diff, fetch, grep, log, ls-files, ls-tree, merge, merge-base, mv, rev-list, rev-parse,
@@ -32,8 +32,9 @@ _AFTER_VARIABLES = """
     cargo clippy, cargo run, cargo test, make test"""
 _PUBLISHERS = "npm, pnpm, yarn, bun, deno, cargo, uv, poetry, pdm, hatch"
 _PUBLISHING = """
-    npm unpublish, npm deprecate, yarn npm publish, cargo yank, mvn deploy, gradle publish,
-    ./gradlew publish, dotnet nuget push, dart pub publish, flutter pub publish, mix hex.publish,
+    npm unpublish, npm deprecate, yarn npm publish, cargo yank, mvn deploy, ./mvnw deploy,
+    gradle publish, ./gradlew publish, rake release, bundle exec rake release,
+    dotnet nuget push, dart pub publish, flutter pub publish, mix hex.publish,
     python -m twine upload, python3 -m twine upload, .venv/bin/twine upload, uv run twine upload,
     uvx twine upload"""
 _LOSING = "git push, git clean, git stash, git restore, git reset"

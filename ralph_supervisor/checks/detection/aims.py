@@ -24,7 +24,8 @@ _PROGRAMS = {
 }
 _SHIPS_OR_WAITS = (
     r"--watch(All)?(=true)?( |$)|(^| )(watch|nodemon|watchexec|ptw|pytest-watch\w*|entr)( |$)"
-    r"|\b(tsc|mocha|vitest|ava|karma|task)\b.* (-w|--ui|dev)( |$)|cypress open|nx affected|--with-deps"
+    r"|\b(tsc|mocha|vitest|ava|karma|task)\b.* (-w|--ui|dev)( |$)"
+    r"|cypress open|nx affected|--with-deps"
     r"|(^| )(?<!-[mkpt] )(deploy|publish|semantic-release|release-it|gh-pages)(:\S+)?( |$)"
     r"|(^|[ /])(deploy|publish|release)[\w-]*\.(sh|[cm]?js|ts|py)\b|\b(make|just|task|run) release"
     r"|\b(git|docker|gem|nuget) push|twine upload|\b(kubectl|terraform) apply|helm upgrade"

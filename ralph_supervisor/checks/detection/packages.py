@@ -187,7 +187,7 @@ class Reading:
         )
 
     def _by_rows(self) -> Iterator[Package]:
-        for row, test in rows.fitting(self.folder.names, self._read):
+        for row, test in rows.fitting(self.folder.files, self.folder.names, self._read):
             members = ("*",) if row.whole else ()
             if test == "deno task test":  # it runs whatever the file says
                 task = re.search(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ralph_supervisor.checks.detection.folders import is_manifest
 from ralph_supervisor.checks.detection.packages import Reading
+from ralph_supervisor.checks.detection.steps import parsed
 
 _SETTINGS = re.compile(
     r"[jt]sconfig.*\.json|.*\.config\.\w+|project\.json|requirements.*|build\.rs"
@@ -26,13 +27,14 @@ def beyond_reach(readings: Sequence[Reading]) -> dict[str, tuple[str, ...]]:
                 called.setdefault(word, set()).add(reading.folder.name)
     needs = {}
     for reading in readings:
-        name = reading.folder.name
+        name, manifest = reading.folder.name, reading.folder.read("package.json")
+        is_unknown = not languages[name] or (manifest and not parsed(manifest))
         needs[name] = {other for word in _mentions(reading) for other in called.get(word, ())} | {
             other
             for other, theirs in languages.items()
             if (name and other.startswith(name))
             or (other and theirs & languages[name] - declaring)
-            or not languages[name]
+            or is_unknown
         }
     return {name: _unreached(name, needs) for name in needs if name}
 
@@ -42,7 +44,7 @@ def _undeclared(reading: Reading) -> list[str]:
     read = reading.folder.read
     joins = read("nx.json") or '"paths"' in read("tsconfig.json") + read("tsconfig.base.json")
     is_above = not reading.folder.name or any(each.members for each in reading.packages)
-    return ["go"] * bool(read("go.work")) + ["javascript"] * bool(joins and is_above)
+    return ["go"] * ("go.work" in reading.folder.files) + ["javascript"] * bool(joins and is_above)
 
 
 def _mentions(reading: Reading) -> set[str]:

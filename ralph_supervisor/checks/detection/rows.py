@@ -62,9 +62,11 @@ ROWS = (
 MARKERS = "|".join(dict.fromkeys(row.marker for row in ROWS))
 
 
-def fitting(names: Collection[str], read: Read) -> Iterator[tuple[Row, str]]:
-    """Each row for a folder with these names in it, and its test command."""
-    markers = sorted(filter(re.compile(MARKERS).fullmatch, names), key=lambda n: (len(n), n))
+def fitting(
+    files: Collection[str], names: Collection[str], read: Read
+) -> Iterator[tuple[Row, str]]:
+    """Each row for a folder with these files, and these names of any kind, and its test command."""
+    markers = sorted(filter(re.compile(MARKERS).fullmatch, files), key=lambda n: (len(n), n))
     languages = set()
     for row in ROWS:
         for name in markers:

@@ -45,12 +45,22 @@ def unrun_test_files(
     scopes = [
         (check.folder, _languages(check.command)) for check in checks if check.kind == "tests"
     ]
+    modules = {posixpath.dirname(path) for path in paths if posixpath.basename(path) == "go.mod"}
+    plain_go = {check.folder for check in checks if check.detected and "go test" in check.command}
+
+    def may_run(path: str, language: str | None) -> bool:
+        return any(
+            # `go test` does not go into another module.
+            not (own == {"go"} and at in plain_go) or _package(path, modules) == at.rstrip("/")
+            for at, own in scopes
+            if path.startswith(at) and (not own or language in own)
+        )
+
     return sorted(
         path
         for path, language in tests.items()
         if path not in seen
-        if (_package(path, packages), language) in reported
-        or not any(path.startswith(at) and (not own or language in own) for at, own in scopes)
+        if (_package(path, packages), language) in reported or not may_run(path, language)
     )
 
 
