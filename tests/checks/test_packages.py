@@ -68,6 +68,7 @@ REPOSITORIES = [
     (workspace("yarn workspaces foreach -A run test"), ["npm test"]),
     (workspace("npm test -w @shop/a"), ["npm test", B]),
     (workspace("pnpm --filter './packages/*' test"), ["npm test"]),
+    (workspace("turbo run test --filter='./packages/*'"), ["npm test"]),
     (workspace("mocha test/"), ["npm test", A, B]),
     (workspace("npm test -ws") | node("packages/b", "jest --watch"), [A]),
     (workspace("vitest") | node("packages/b", "vitest --watch"), ["npm test"]),

@@ -80,7 +80,7 @@ class Aim:
     def __init__(self, place: Step, step: Step) -> None:
         line = " ".join((*place, *step))
         self._languages = languages_of(step)
-        self._words = [re.sub(r"^--[\w-]+=|^\./", "", w).removeprefix("./") for w in line.split()]
+        self._words = [re.sub(r"^(--[\w-]+=)?['\"]?(\./)?", "", word) for word in line.split()]
         self.is_general = not re.search(_SOME_ONLY, line) and not re.search(_OWN_TESTS, line)
         self.delegates = bool(re.search(r"\b(make|just|task|p?npm|yarn|bun|turbo|nx|lerna) ", line))
         self.visits_each = bool(re.search(_EACH_IN_TURN, line))

@@ -5,7 +5,6 @@ import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -35,17 +34,23 @@ _MOST_DEPTH, _MOST_FOLDERS, _MOST_NAMES = 4, 200, 1000
 
 class Folder:
     def __init__(self, root: Path, name: str) -> None:
-        self.root, self.name, self.path = root, name, root / name  # the name is "" or like "web/"
+        self.root, self.name = root, name  # the name is "" or like "web/"
         entries: list[os.DirEntry[str]] = []
-        with suppress(OSError), os.scandir(self.path) as listing:
+        with suppress(OSError), os.scandir(f"{root}/{name}") as listing:
             entries = list(islice(listing, _MOST_NAMES if name else None))
         self.subfolders = sorted(e.name for e in entries if e.is_dir(follow_symlinks=False))
         self.names = {entry.name for entry in entries}
         self.files = self.names.difference(self.subfolders)
-        self._read = cache(reader(self.path))
+        self._texts: dict[str, str] = {}
+
+    @property
+    def path(self) -> Path:
+        return self.root / self.name
 
     def read(self, name: str) -> str:
-        return self._read(name) if "/" in name or name in self.files else ""
+        if name not in self._texts and ("/" in name or name in self.files):
+            self._texts[name] = reader(self.path)(name)
+        return self._texts.get(name, "")
 
 
 def is_manifest(name: str) -> bool:
@@ -63,8 +68,8 @@ def package_folders(root: Path) -> list[Folder]:
             continue
         has_manifest = any(map(_MANIFEST.fullmatch, folder.files))
         has_runner = any(not folder.files.isdisjoint(files) for files, _ in RUNNERS.values())
-        if not folder.name or has_manifest or (has_runner and folder.name.count("/") == 1):
-            found.append(folder)
+        is_found = not folder.name or has_manifest or (has_runner and folder.name.count("/") == 1)
+        found += [folder] * is_found
         below = [
             f"{folder.name}{name}/"
             for name in folder.subfolders * (folder.name.count("/") < _MOST_DEPTH)
@@ -72,7 +77,7 @@ def package_folders(root: Path) -> list[Folder]:
             if not (name == "src" and folder.name and has_manifest)
         ][: _MOST_FOLDERS - unlisted]
         unlisted += len(below)
-        for name in (*_listed(folder), *below):
+        for name in (*(_listed(folder) if is_found else ()), *below):
             if name not in seen and not NOT_OURS.search(name):
                 seen.add(name)
                 queue.append(Folder(root, name))
@@ -103,7 +108,8 @@ def _listed(folder: Folder) -> Iterator[str]:
     """The members of a workspace, which may lie deeper than the search goes."""
     uses = re.findall(r"(?m)^(?:use)?[\s(]*\./([^\s)]+)", folder.read("go.work"))
     for pattern in (*node_members(folder.read), *uv_members(folder.read), *uses):
-        if re.match(r"[^!/.]", pattern) and ".." not in pattern:
+        # A member inside another's tests is their input.
+        if re.match(r"[^!/.]", pattern) and not re.search(r"\.\.|/_*tests?_*/", pattern):
             for bounded in {pattern.replace("**", "*"), pattern.replace("**", "*/*")}:
                 with suppress(ValueError, OSError):
                     for path in islice(folder.path.glob(bounded), _MOST_NAMES):
