@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from typing import Any
 
 
 def from_justfile(text: str) -> str:
@@ -34,8 +35,8 @@ def from_taskfile(text: str) -> str:
         return ""  # Task will say what is wrong
 
 
-def _rule(name: str, task: object) -> str:
-    fields = task if isinstance(task, dict) else {"cmds": task}
+def _rule(name: str, task: Any) -> str:
+    fields: dict[str, Any] = task if isinstance(task, dict) else {"cmds": task}
     needs = [need if isinstance(need, dict) else {"task": need} for need in fields.get("deps", [])]
     own = fields.get("cmds") or fields.get("cmd", [])
     lines = [_command(each) for each in (*needs, *(own if isinstance(own, list) else [own]))]
