@@ -24,7 +24,7 @@ from ralph_supervisor.core.state import State
 from ralph_supervisor.core.verdict import BLOCKED, Park, Reject, reject
 from ralph_supervisor.core.work import Change, Checking, Job, Parking, Ready, Reviewing, Unreviewed
 from ralph_supervisor.plans.model import Edits, Mark, Task
-from ralph_supervisor.plans.queries import assignable, find, is_owed
+from ralph_supervisor.plans.queries import assignable, find, is_owed, unread_notice
 from ralph_supervisor.text import counted, duration, listed
 
 _SKIPPED = "skipped with `ralph skip`"
@@ -136,6 +136,10 @@ def _wanted(state: State) -> Wanted | End | None:
 
 def _finishing(state: State) -> Wanted | End:
     run, checks_pass = state.run, state.baseline.passing
+    if state.plan.unread and run.tasks.total:
+        return End(
+            Reason.TASKS_PARKED, f"The plan may not be finished. {unread_notice(state.plan)}"
+        )
     if exit_gate.opens(run.claim, 0, checks_pass):
         return End(Reason.PROJECT_COMPLETE, "The plan is finished, and the agent agrees.")
     only_checks_left = run.claim.exit_signal and checks_pass is False

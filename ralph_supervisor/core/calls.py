@@ -166,7 +166,11 @@ def _take_in(
     )
     claimed = job.kind == "task" and (proposal.ticked or claim.task_done)
     # Ticks of steps stand once made, unless they come with a claim that is refused.
-    rest = [t for t in descendants(plan, job.task.key) if t.mark == Mark.OPEN and claim.task_done]
+    rest = [
+        t
+        for t in descendants(plan, job.task.key)
+        if t.mark == Mark.OPEN and claim.task_done and t.required
+    ]
     steps = _ticks(proposal.steps + rest)
     others = _take_others(state, proposal.others, claimed and bool(candidate.digest))
     changed = candidate.change != job.change

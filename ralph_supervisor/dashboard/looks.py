@@ -13,6 +13,7 @@ WIDE = 150  # columns, from which the chosen task and the errors have room of th
 MARKS = {
     "current": ("▶", "busy", "being worked on"),
     "checked": ("✓", "good", "done and checked"),
+    "proven": ("◆", "good", "done, and a test shows it"),
     "reviewed": ("★", "good", "done, checked and reviewed"),
     "unverified": ("?", "warn", "done, but unverified"),
     "flagged": ("⚑", "warn", "done, but flagged for you"),

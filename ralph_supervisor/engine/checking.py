@@ -1,6 +1,7 @@
 """Running commands in a checkout: the checks, WORKTREE_SETUP and git's hooks."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
@@ -52,8 +53,12 @@ class Checker:
         self, root: Path, known: Sequence[Check] = (), left_out: Sequence[Check] = ()
     ) -> list[Check]:
         found = wanted_checks(root, self._setup.settings.check_command)
-        commands = {check.command for check in known}
-        every = [*known, *(check for check in found if check.command not in commands)]
+        # One that is found in other words, as after a new package, is the same check.
+        taken = Counter((check.kind, check.folder) for check in known)
+        every = [*known]
+        for check in sorted(found, key=lambda new: all(new.command != k.command for k in known)):
+            taken[check.kind, check.folder] -= 1
+            every += [check] * (taken[check.kind, check.folder] < 0)
         return [check for check in every if check not in left_out]
 
     async def run(

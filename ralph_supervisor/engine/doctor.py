@@ -14,6 +14,7 @@ from ralph_supervisor.checks.runner import run_check
 from ralph_supervisor.core.checks import Check, CheckResult
 from ralph_supervisor.core.rails.breaker import Open
 from ralph_supervisor.engine.notifier import Notifier
+from ralph_supervisor.engine.opening import named, unrun_warning
 from ralph_supervisor.engine.setup import (
     caps_for,
     objection_to,
@@ -26,9 +27,10 @@ from ralph_supervisor.errors import RalphError
 from ralph_supervisor.git.command import git
 from ralph_supervisor.git.commits import commit_tree
 from ralph_supervisor.git.kinds import Kinds
+from ralph_supervisor.git.paths import nul_split, shown
 from ralph_supervisor.git.trees import Trees
 from ralph_supervisor.masking import Mask
-from ralph_supervisor.plans.queries import assignable, summarize
+from ralph_supervisor.plans.queries import assignable, summarize, unread_notice
 from ralph_supervisor.processes.guardian import guarded
 from ralph_supervisor.project import Layout, Project, find_layout, locate
 from ralph_supervisor.sandbox import runtime as sandbox
@@ -102,6 +104,8 @@ class Doctor:
             layout = read_setup(self._project, self._flags).layout
         plan, _ = read_plan_files(layout, self._settings)
         summary, name = summarize(plan), os.path.relpath(layout.plan, self._project.root)
+        if plan.unread:
+            yield "note", unread_notice(plan)
         if not summary.total:
             yield "note", "There are no tasks, so a run works from the prompt alone."
         elif summary.open_required and not assignable(plan, parked=()):
@@ -145,7 +149,13 @@ class Doctor:
         if unconfined or self._failed & {"settings", "last run"}:
             yield "note", "Not run until the above is fixed."
         elif checks := wanted_checks(self._project.root, self._settings.check_command):
-            yield from (_of_check(self._run(check), self._settings) for check in checks)
+            results = []
+            for check in checks:
+                results.append(self._run(check))
+                yield _of_check(results[-1], self._settings)
+            listing = git(self._project.root, "ls-files", "-zco", "--exclude-standard", check=False)
+            if warning := unrun_warning(map(shown, nul_split(listing)), results):
+                yield "note", warning
         else:
             yield "note", "None found, so tasks will be unverified. Name one with --check."
 
@@ -183,7 +193,7 @@ def _to_first_error(findings: Iterator[Finding]) -> Iterator[Finding]:
 def _of_check(result: CheckResult, settings: Settings) -> Finding:
     if objection := objection_to(result, settings):
         return "FAIL", objection
-    command = f"`{one_line(result.check.command)}`"
+    command = named(result) + "," * bool(result.tests)
     lines = [one_line(line) for line in result.excerpt.splitlines() if line.strip()]
     output = "".join(f"\n| {line}" for line in lines[-_EXCERPT_LINES:])
     match result.status:

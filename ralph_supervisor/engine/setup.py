@@ -23,7 +23,7 @@ from ralph_supervisor.git.kinds import Kinds
 from ralph_supervisor.git.repository import Repository
 from ralph_supervisor.plans.file import PlanFile
 from ralph_supervisor.plans.model import NO_PLAN, Plan, holds_stories
-from ralph_supervisor.plans.queries import refuse_template
+from ralph_supervisor.plans.queries import refuse_template, refuse_unread
 from ralph_supervisor.project import Layout, Project, find_layout
 from ralph_supervisor.sandbox.runtime import Sandbox
 from ralph_supervisor.settings.load import Loaded, load
@@ -73,6 +73,7 @@ def read_plan_files(
     )
     plan = file.read(last) if layout.plan.exists() else NO_PLAN
     refuse_template(plan, layout.plan)
+    refuse_unread(plan, layout.plan)
     if not plan.tasks and not prompt.strip():
         raise RalphError(
             f"{layout.plan}: has no tasks, and there is no prompt to work from. "

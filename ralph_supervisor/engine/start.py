@@ -19,6 +19,7 @@ from ralph_supervisor.core.state import State
 from ralph_supervisor.core.work import Backlog, Change, Snapshot, Work
 from ralph_supervisor.engine import vetting
 from ralph_supervisor.engine.actions import Actions
+from ralph_supervisor.engine.opening import unrun_warning
 from ralph_supervisor.engine.reporter import Reporter
 from ralph_supervisor.engine.setup import Setup, caps_for, objection_to, read_plan_files, way_out_of
 from ralph_supervisor.engine.supervisor import Supervisor
@@ -27,11 +28,11 @@ from ralph_supervisor.errors import RalphError
 from ralph_supervisor.git import branches, checkpoints, copying, following, storage
 from ralph_supervisor.git.commits import uncommitted_files
 from ralph_supervisor.git.kinds import DRAFT, Kinds
-from ralph_supervisor.git.paths import literal
+from ralph_supervisor.git.paths import literal, nul_split, shown
 from ralph_supervisor.git.repository import Repository, with_nested
 from ralph_supervisor.git.trees import Trees
 from ralph_supervisor.plans.model import Plan
-from ralph_supervisor.plans.queries import summarize
+from ralph_supervisor.plans.queries import summarize, unread_notice
 from ralph_supervisor.text import counted, listed
 
 _MOST_NAMED = 200
@@ -111,6 +112,7 @@ class Start:
         setup, state = self._setup, self._supervisor.state
         self._repository.refuse_half_done()
         plan, prompt = self._take_up_plan(state)
+        self._findings += filter(None, [unread_notice(plan)])
         found = {prefix: each.head() for prefix, each in self._repositories.items()}
         places, heads = ({prefix: head[at] for prefix, head in found.items()} for at in (0, 1))
         folder = (
@@ -246,6 +248,10 @@ class Start:
         for result in results:
             if objection := objection_to(result, settings):
                 raise RalphError(objection)
+        listing = checkout.trees.git(
+            "ls-tree", "-rz", "--name-only", f"{tip.tree}:{self._kinds.prefix}", check=False
+        )
+        self._findings += filter(None, [unrun_warning(map(shown, nul_split(listing)), results)])
         return Report(tip.tree, tuple(results))
 
     def _checkpoint(self, state: State, run: Run, plan: Plan) -> int:

@@ -16,6 +16,7 @@ _MEANING = {
     "working": "not finished",
     "unverified": "done, unverified: no passing check stands behind it",
     "checked": "done, checked: the checks passed",
+    "proven": "done, proven: a test fails without its change and passes with it",
     "reviewed": "done, reviewed: the checks passed and a reviewer approved",
 }
 
@@ -37,6 +38,8 @@ def record_fields(task: TaskRecord) -> dict[str, object]:
         "kind": task.kind,
         "state": "accepted" if accepted else standing(task),
         "evidence": accepted and accepted.evidence,
+        "proof": task.proof,
+        "why_unproven": task.why_unproven,
         "checkpoint": accepted and accepted.checkpoint,
         "reason": parked and parked.reason,
         "set_aside": parked and parked.saved,

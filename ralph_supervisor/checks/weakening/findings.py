@@ -1,6 +1,7 @@
 """Changes that make the checks easier to pass, as far as running the tests cannot show them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
