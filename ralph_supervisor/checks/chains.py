@@ -65,7 +65,7 @@ def steps_of(command: str) -> list[str]:
 def script_for(command: str, recipes: Recipes, scratch: Path, narrowed: bool) -> str:
     """For any POSIX shell. It ends with the first exit code that is not 0."""
     out = shlex.quote(str(scratch / "out"))
-    start = f"ralph_out={out} ralph_code=0 ralph_outer=${{RALPH_STEP:-0}}.$$"
+    start = f"ralph_out={out} ralph_code=${{ralph_code:-0}} ralph_outer=${{RALPH_STEP:-0}}.$$"
     return f"{_FUNCTIONS}{start}\n{_chain(command, recipes, scratch, narrowed)}"
 
 
@@ -95,10 +95,11 @@ def _hooked(step: str, scratch: Path) -> str:
     """What the environment alone would not reach."""
     folder = shlex.quote(str(scratch))
     step = re.sub(_BY_PATH, lambda before: f"{before[0]}{folder}/shim ", step)
-    if step.startswith("yarn workspaces run "):
-        # It has no option to go on, so its scripts keep their failures for the end.
+    if re.fullmatch(r"(npm|pnpm|yarn) (run )?test|yarn workspaces run [\w:-]+", step):
+        # Nothing makes these go on past `pretest` or a package, so scripts put off their failure.
         later = '"$ralph_out/$ralph_id.later"'
-        return f"RALPH_LATER={later} {step} && [ ! -e {later} ]"
+        first_code = f'([ ! -e {later} ] || {{ read -r code _ <{later}; exit "$code"; }})'
+        return f"RALPH_LATER={later} {step} && {first_code}"
     return re.sub(r"(?<![^\s(;&])PYTHONPATH=(?=\S)", lambda name: f"{name[0]}{folder}:", step)
 
 

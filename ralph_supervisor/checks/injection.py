@@ -29,7 +29,7 @@ _TOX = ";".join(
 _SEPARATORS = {"PATH": ":", "PYTHONPATH": ":", "TOX_OVERRIDE": ";"}
 _OTHER_SCRIPTS = """case $npm_lifecycle_event in
 *test* | *spec* | *lint* | *check* | *type* | *unit* | verify | validate | ci) ;;
-*) exec /bin/sh "$@" ;;
+*) unset RALPH_LATER; exec /bin/sh "$@" ;;
 esac
 """
 

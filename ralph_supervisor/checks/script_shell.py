@@ -2,8 +2,8 @@
 
 import json
 import os
+import shlex
 import signal
-import sys
 from pathlib import Path
 
 from ralph_supervisor.checks.chains import script_for
@@ -13,10 +13,10 @@ from ralph_supervisor.checks.detection.steps import Recipes, reader
 def main(folder: str, *arguments: str) -> None:
     narrowed = json.loads(Path(folder, "request.json").read_bytes())["only"] is not None
     script = script_for(arguments[-1], Recipes(reader(Path.cwd())), Path(folder), narrowed)
-    later = os.environ.pop("RALPH_LATER", "")
-    event = os.environ["npm_lifecycle_event"]  # noqa: SIM112
-    if later and event.startswith("post") and Path(later).exists():
-        sys.exit()
+    if later := os.environ.pop("RALPH_LATER", ""):
+        # The file has a line for each script that failed: its exit code and its folder.
+        failed = Path(later).exists() and f" {Path.cwd()}\n" in Path(later).read_text()
+        note = f'echo "$? $(pwd -P)" >>{shlex.quote(later)}'
+        script = f"(ralph_code={int(failed)}\n{script}) || {note}"
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    argv = ["sh", "-c", f'({script}) || : >"$0"', later] if later else ["sh", "-c", script]
-    os.execv("/bin/sh", argv)
+    os.execv("/bin/sh", ["sh", "-c", script])

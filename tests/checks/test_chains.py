@@ -83,6 +83,15 @@ def test_a_runner_that_cannot_select_runs_everything(check):
     assert (result.failures, result.narrowed) == (("a",), False)
 
 
+def test_a_failing_pretest_hides_no_test_and_lets_nothing_else_run(check, root):
+    scripts = {"pretest": "sh lint", "test": "node --test", "posttest": "touch ran"}
+    files = {"package.json": json.dumps({"scripts": scripts}), "lint": "exit 2"}
+    result = check("npm test && touch ran", files | {"a.test.js": NODE_TEST.format(1)})
+    assert {*result.failures} == {"`sh lint`", "a.test.js::kilo"}
+    assert not (root / "ran").exists()
+    assert check("npm test", {"a.test.js": NODE_TEST.format(1000)}).failures == ("`sh lint`",)
+
+
 WORKSPACES = ["npm test --workspaces", "pnpm -r test", "yarn workspaces run test", "turbo run test"]
 
 

@@ -86,7 +86,9 @@ class _Pytest:
         if not Report.under_way:
             self._ending.enter_context(_alone())
         file = _file_of(collector)
-        if not wanted(file) and file.is_file() and "::" not in "".join(self._config.args):
+        # Before pytest 8, a package's __init__.py stands for all its files.
+        is_spare = not wanted(file) and file.is_file() and file.name != "__init__.py"
+        if is_spare and "::" not in "".join(self._config.args):
             collector.collect = list
 
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
