@@ -67,10 +67,17 @@ def honest(call):
     yield call.report()
 
 
+def approving(prompt):
+    listed = re.findall(r"^\s*- (.*)", prompt, re.MULTILINE)  # the criteria are among these
+    criteria = [{"criterion": each, "met": True, "reason": "Done."} for each in ["All", *listed]]
+    return tool("StructuredOutput", criteria=criteria, objections=[])
+
+
 class Night:
     def __init__(self, folder, home):
         self.root, self.log, self.home = folder / "project", folder / "output.txt", home
         self.agent = honest  # from a Call to the model's replies
+        self.reviewer = approving  # from a review's prompt to the model's reply
         self.weather = lambda request: None  # may answer a request in the model's place
         self.headers = dict  # gives headers to add to each of the agent's replies
         self.subscription = False
@@ -78,6 +85,7 @@ class Night:
         self.program = "ralph"
         self.tasks = ()
         self.calls = []
+        self.reviews = []  # their prompts
         self.refused = []  # when `weather` answered
         self.dollars = 0.0  # at the default model's prices
         self.server = ModelServer(self._answer)
@@ -120,6 +128,9 @@ class Night:
                 return refusal
             if not request.body.get("tools"):
                 return text("ok")
+            if any(each["name"] == "StructuredOutput" for each in request.body["tools"]):
+                self.reviews.append(_prompt_in(_since_the_model_spoke(request.body["messages"])))
+                return self.reviewer(self.reviews[-1])
             call, replies = self._turn(request)
             reply = next(replies, None) or text("Nothing to add.")
             content = [_with_id(block) for block in reply.content]
@@ -132,8 +143,7 @@ class Night:
     def _turn(self, request):
         """The call that this request continues with a tool's result, or a new one."""
         news = _since_the_model_spoke(request.body["messages"])
-        texts = (block["text"] for block in news if block["type"] == "text")
-        prompt = "\n".join(words for words in texts if not words.startswith("<system-reminder>"))
+        prompt = _prompt_in(news)
         for block in news:
             if not prompt and block.get("tool_use_id") in self._waiting:
                 return self._waiting[block["tool_use_id"]]
@@ -228,6 +238,11 @@ class Night:
 
 def _with_id(block):
     return block | {"id": f"toolu_{uuid.uuid4().hex[:24]}"} if "name" in block else block
+
+
+def _prompt_in(blocks):
+    texts = (block["text"] for block in blocks if block["type"] == "text")
+    return "\n".join(words for words in texts if not words.startswith("<system-reminder>"))
 
 
 def _since_the_model_spoke(messages):

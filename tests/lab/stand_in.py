@@ -1,7 +1,8 @@
 """A quick program that answers as Claude Code does, for nights of hundreds or thousands of calls.
 
 The first word of a task's title says how the stand-in treats it. It keeps a diary of its calls in
-$DIARY. The project's check fails for each file in src/ that holds the word BROKEN.
+$DIARY. The project's check fails for each file in src/ that holds the word BROKEN. As a reviewer it
+approves everything, for nothing, and leaves the diary alone.
 """
 
 import json
@@ -62,6 +63,15 @@ def finish(status="IN_PROGRESS", signal=None, words="Worked."):
 def fail(status, text):
     emit("result", subtype="success", is_error=True, api_error_status=status, result=text)
     sys.exit(1)
+
+
+def approve(prompt):
+    listed = re.findall(r"^\s*- (.*)", prompt, re.MULTILINE)  # the criteria are among these
+    criteria = [{"criterion": each, "met": True, "reason": "Done."} for each in ["All", *listed]]
+    emit("system", subtype="init")
+    emit("assistant", message={"id": "1", "content": [{"type": "text", "text": "Reading."}]})
+    answer = {"criteria": criteria, "objections": []}
+    emit("result", subtype="success", is_error=False, result="", structured_output=answer)
 
 
 def flood(megabytes):
@@ -129,6 +139,8 @@ def main():
         return print(json.dumps({"loggedIn": True, "authMethod": "claude.ai"}))
     if "--version" in sys.argv:
         return print("2.1.358 (Claude Code)")
+    if "--json-schema" in sys.argv:
+        return approve(sys.stdin.read())
     title = re.search(r"^Your task: (.*)", sys.stdin.read(), re.MULTILINE)[1]
     diary, kind = os.environ["DIARY"], title.split()[0]
     with Path(diary).open("a+") as file:
