@@ -25,7 +25,9 @@ _MOST_MESSAGES = 20
 
 def start(state: State) -> Effects | None:
     job = next((job for job in state.jobs if isinstance(job.stage, Ready)), None)
-    if not job or isinstance(state.memory.breaker, Open) or limits.clearance(state):
+    if not job or job.change.base != state.work.backlog.tip.tree:
+        return None
+    if isinstance(state.memory.breaker, Open) or limits.clearance(state):
         return None
     if not (agent := state.free_agent(job.agent)) or not limits.has_money(state):
         return None

@@ -192,5 +192,5 @@ def _steady(name: str) -> str:
 def _containers(name: str) -> list[str]:
     """The files, modules, classes and packages that a test's name begins with."""
     # pytest's names hold folders; in go's, a longer path is another package.
-    ends = r"\.|::|/" if "::" in name or ".py" in name else r"\.| > "
+    ends = r"\.|::|/" if ".py" in name else r"::" if "::" in name else r"\.| > "
     return [name[: end.start()] for end in re.finditer(ends, name)]

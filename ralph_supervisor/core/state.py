@@ -29,6 +29,7 @@ class Rules(Struct, frozen=True, kw_only=True):
     agents: int = 1
     review: Literal["none", "auto", "all"] = "none"
     in_place: bool = False
+    calls_while_delivering: bool = False  # for a CLI that takes longer to start than that
     only_deliver: bool = False  # `ralph deliver`, which makes no call
     cap_for_a_key: float = 0.0  # applies if a key turns out to pay
     optional_sections: tuple[str, ...] = ()

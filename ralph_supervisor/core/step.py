@@ -21,7 +21,7 @@ from ralph_supervisor.core import (
     orders,
 )
 from ralph_supervisor.core import review as reviews
-from ralph_supervisor.core.effects import NO_AGENT, Action, Commit, Effects, Log
+from ralph_supervisor.core.effects import NO_AGENT, Action, Commit, Deliver, Effects, Log
 from ralph_supervisor.core.ending import End
 from ralph_supervisor.core.records import Assignment, Paused, Problem, Undelivered, Waiting
 from ralph_supervisor.core.state import State, without
@@ -55,7 +55,7 @@ _ON_RESULT: dict[type[events.Result], Callable[[State, Any, Any], Effects]] = {
 Move = Callable[[State], Effects | None]  # None if it is not possible now
 
 # Most urgent first. The second row waits for a fresh look at the user's folder.
-_FIRST: tuple[Move, ...] = (following.deliver, agenda.end_at_once, following.look)
+_FIRST: tuple[Move, ...] = (following.look, following.deliver, agenda.end_at_once)
 _THEN: tuple[Move, ...] = (
     agenda.let_go,
     accepting.park,
@@ -66,6 +66,7 @@ _THEN: tuple[Move, ...] = (
     agenda.last_look,
     agenda.go_on,
 )
+_WHILE_DELIVERING: tuple[Move, ...] = (agenda.let_go, calls.start, agenda.go_on)
 
 
 def step(before: State, event: events.Event) -> tuple[State, Effects]:
@@ -94,14 +95,17 @@ def _take_in(state: State, event: events.Event) -> Effects:
 
 
 def _move(state: State) -> Effects | None:
-    """No move is made while the tip or the user's branch may be moving."""
-    moving = NO_AGENT in state.busy or any(isinstance(a, Commit) for a in state.busy.values())
-    if moving or not state.started or isinstance(state.run.phase, End):
+    """No move is made while the tip may be moving, and few while the user's branch may be."""
+    is_committing = any(isinstance(action, Commit) for action in state.busy.values())
+    if is_committing or not state.started or isinstance(state.run.phase, End):
         return None
     free = state.looked and not state.at_once
     moves = _FIRST + _THEN if free else _FIRST
-    if free and state.rules.in_place and state.obstacle:
-        moves = (agenda.wait_for_the_folder,)
+    if action := state.busy.get(NO_AGENT):
+        may_call = free and state.rules.calls_while_delivering and isinstance(action, Deliver)
+        moves = _WHILE_DELIVERING if may_call else ()
+    elif free and state.rules.in_place and state.obstacle:
+        moves = (following.deliver, agenda.wait_for_the_folder)
     return next((made for move in moves if (made := move(state)) is not None), None)
 
 

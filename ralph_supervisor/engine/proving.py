@@ -1,9 +1,11 @@
 """Making the runs that proof asks for, each on its own variant of the candidate."""
 
 import asyncio
+import glob
 import os
 import time
 from contextlib import suppress
+from pathlib import Path
 
 from ralph_supervisor.checks.proof.languages import language_of
 from ralph_supervisor.checks.proof.variants import Variants
@@ -30,7 +32,8 @@ async def prove(
     commands = " ".join(result.check.command for result in action.after)
     variants = await asyncio.to_thread(lambda: Variants(texts_of(trees, change), commands))
     touched = await asyncio.to_thread(lambda: variants.touched)
-    steps = investigate(touched, action.before, action.after, action.flaky, action.wants_proof)
+    after = [r for r in action.after if r.check.command != "true"]  # which cannot fail
+    steps = investigate(touched, action.before, after, action.flaky, action.wants_proof)
     made: dict[Variant, str] = {"candidate": change.tree}
     result: CheckResult | None = None
     try:
@@ -54,6 +57,18 @@ async def prove(
         return Interrupted()
     finally:
         await asyncio.to_thread(checkout.end_trial, change.tree)
+        if len(made) > 1:
+            await asyncio.to_thread(_forget_bytecode, checkout.top, trees, change)
+
+
+def _forget_bytecode(top: Path, trees: Trees, change: Change) -> None:
+    """Python takes a variant's for the candidate's if the size and the second are the same."""
+    for file in (top / path for path in trees.diff(change.base, change.tree)):
+        cache = file.parent / "__pycache__"
+        if file.suffix == ".py" and cache.resolve().is_relative_to(top.resolve()):
+            with suppress(OSError):
+                for cached in cache.glob(f"{glob.escape(file.stem)}.*.pyc"):
+                    cached.unlink()
 
 
 def texts_of(trees: Trees, change: Change) -> Texts:

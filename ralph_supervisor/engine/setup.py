@@ -117,6 +117,7 @@ def rules_for(setup: Setup, kinds: Kinds, only_deliver: bool = False) -> Rules:
         agents=settings.parallel,
         review={True: "all", False: "none", None: auto}[settings.review],
         in_place=settings.in_place,
+        calls_while_delivering=settings.tool != "custom" and not settings.in_place,
         only_deliver=only_deliver,
         cap_for_a_key=DEFAULT_MAX_COST if settings.max_cost is None else 0.0,
         optional_sections=settings.optional_sections,

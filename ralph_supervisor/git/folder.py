@@ -9,7 +9,6 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from ralph_supervisor.git.command import together
 from ralph_supervisor.git.disk import export, listed_entries, look_at, move_in
 from ralph_supervisor.git.kinds import MAX_FILE_BYTES, dependency_folders, is_built, is_dependency
 from ralph_supervisor.git.paths import covered, nul_ended, nul_split
@@ -18,6 +17,7 @@ from ralph_supervisor.git.trees import Trees, after, index_info
 _MOST_IGNORED = 200  # files in one ignored folder; more are data, not settings
 _LARGEST_IGNORED = 1_000_000
 _MOST_ARGUMENTS = 200
+_REFRESHING = {"GIT_OPTIONAL_LOCKS": "1"}  # so that git reads an unchanged file only once
 
 Wanted = Callable[[str], bool]
 
@@ -41,7 +41,9 @@ class Folder:
 
     def git(self, prefix: str, *args: str, stdin: bytes = b"", check: bool = True) -> str:
         at = {"prefix": prefix, "folder": self.top, "index": self.index(prefix)}
-        return self.trees.git(*args, stdin=stdin, check=check, config=self._config, **at)
+        return self.trees.git(
+            *args, stdin=stdin, check=check, config=self._config, env=_REFRESHING, **at
+        )
 
     def read_as_users(self) -> str:
         """The first look at the user's own folder, which decides what is left unseen."""
@@ -112,11 +114,7 @@ class Folder:
 
     def _scan_part(self, prefix: str, wanted: Wanted, first: bool) -> bool:
         """Returns whether there is more to find."""
-        changed, found = together(
-            lambda: self._list(prefix, "diff-files", "--name-only", "--ignore-submodules=dirty"),
-            lambda: self._not_in_index(prefix, first),
-        )
-        others, ignored = found
+        changed, others, ignored = self._status(prefix)
         self.unseen |= dependency_folders(others)
         clones = [path[:-1] for path in others if path[-1] == "/" and self._sees(prefix, path[:-1])]
         new = [path for path in others if path[-1] != "/" and self._sees(prefix, path)]
@@ -140,23 +138,21 @@ class Folder:
             self._parts[prefix] = self.git(prefix, "write-tree", "--missing-ok")
         return bool(clones) and self._parts[prefix] != earlier
 
-    def _list(self, prefix: str, command: str, *args: str) -> list[str]:
-        return [prefix + path for path in nul_split(self.git(prefix, command, "-z", *args))]
-
-    def _not_in_index(self, prefix: str, first: bool) -> tuple[list[str], list[str]]:
-        """Files, and what git ignores. The whole folder is walked only once."""
-        found = self._list(prefix, "ls-files", "--others", "--directory")
-        found = [p for p in found if self._sees(prefix, p.rstrip("/")) and not is_dependency(p)]
-        if not first and all(not is_built(path) and self._is_small_text(path) for path in found):
-            return found, []  # these are in the tree whether they are ignored or not
-        only = [
-            f":(literal){path[len(prefix) :]}" for path in found if len(found) <= _MOST_ARGUMENTS
-        ]
-        others = ("ls-files", "--others", "--exclude-standard")
-        return together(
-            lambda: self._list(prefix, *others, "--exclude=node_modules", "--", *only),
-            lambda: self._list(prefix, *others, "--ignored", "--directory", "--", *only),
-        )
+    def _status(self, prefix: str) -> tuple[list[str], list[str], list[str]]:
+        """The changed files, the new ones, and what git ignores."""
+        options = ("--porcelain", "-z", "-unormal", "--ignored=matching", "--no-renames")
+        listing = self.git(prefix, "status", *options, "--ignore-submodules=dirty")
+        found: dict[str, list[str]] = {"?": [], "!": [], " ": []}
+        for line in nul_split(listing):
+            found.setdefault("M" if line[1] not in "?! " else line[1], []).append(prefix + line[3:])
+        new = [p for p in found["?"] if self._sees(prefix, p.rstrip("/")) and not is_dependency(p)]
+        if any(path[-1] == "/" for path in new):
+            only = [
+                f":(literal){path[len(prefix) :]}" for path in new if len(new) <= _MOST_ARGUMENTS
+            ]
+            others = ("ls-files", "-z", "--others", "--exclude-standard", "--exclude=node_modules")
+            new = [prefix + path for path in nul_split(self.git(prefix, *others, "--", *only))]
+        return found.get("M", []), new, found["!"]
 
     def _sees(self, prefix: str, path: str) -> bool:
         hidden = covered(path, self.unseen) or self.trees.kinds.is_ralphs(path)

@@ -45,7 +45,7 @@ class Engine:
         self.unsettled = {}  # the job of each call that has ended and has no final record
         self.alarm, self.resumes = None, False
         self.spent = self.overshoot = 0.0
-        self.trace = []
+        self.trace, self.has_always_reviewed = [], True
         self.start()
 
     @property
@@ -86,6 +86,7 @@ class Engine:
     def start(self, resume=False):
         """A new process, which has only what was saved."""
         self.resumes = resume
+        self.has_always_reviewed &= self.rules.review != "none"
         text = msgspec.json.encode({name: getattr(self.state, name) for name in SAVED})
         saved = msgspec.structs.asdict(msgspec.json.decode(text, type=Saved))
         assert saved == {name: getattr(self.state, name) for name in SAVED}
@@ -148,12 +149,13 @@ class Engine:
         self.interrupted.discard(action.agent)
         if isinstance(action, effects.Call):
             return world.call(action, self.now, interrupted)
-        if interrupted and isinstance(action, effects.RunChecks | effects.Commit):
+        if interrupted and isinstance(action, effects.RunChecks | effects.Prove | effects.Commit):
             return events.Interrupted()
         return {
             effects.Look: world.look,
             effects.Merge: world.merge,
             effects.RunChecks: world.run_checks,
+            effects.Prove: world.prove,
             effects.Commit: world.make_commits,
             effects.Deliver: world.deliver,
             effects.Park: world.park,
@@ -220,6 +222,10 @@ class Engine:
         assert tree in world.checked, "the tree was not checked"
         before, after = world.result(SUITE, tip), world.result(SUITE, tree)
         assert set(after.failures) <= set(before.failures), "it brings in a failure"
+        for job in (self.state.work.jobs[draft.job] for draft in commit.drafts):
+            attempt = job.stage.attempt
+            if self.rules.review != "none" and self.has_always_reviewed and job.kind == "task":
+                assert attempt.reviewed or not attempt.is_in_doubt, "neither proven nor reviewed"
         ticks = {tick for draft in commit.drafts for tick in draft.edits.ticks}
         for task in commit.plan.tasks:
             if task.verify and (task.key, task.title) in ticks:

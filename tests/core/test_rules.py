@@ -55,7 +55,7 @@ def test_unfinished_work_never_reaches_the_user(habit):
     assert users(engine) == (TWO, ["tests"], 0)
 
 
-@pytest.mark.parametrize("options", [{}, {"agents": 2, "review": True}])
+@pytest.mark.parametrize("options", [{}, {"agents": 2, "review": "all"}])
 def test_a_kill_after_any_step_repeats_no_call_and_doubles_no_commit(options):
     whole = start(**options)
     whole.play()

@@ -60,7 +60,12 @@ def some_engine(random):
 def some_rules(random):
     agents = random.choice([1, 1, 1, 2, 2, 3, 4, 8])
     in_place = agents == 1 and random.random() < 0.15
-    return {"agents": agents, "in_place": in_place, "review": random.random() < 0.25}
+    return {
+        "agents": agents,
+        "in_place": in_place,
+        "review": random.choice(["none", "auto", "auto", "all"]),
+        "calls_while_delivering": not in_place and random.random() < 0.5,
+    }
 
 
 def surprise(engine, kind, random):
@@ -106,6 +111,7 @@ def play(engine, random):
 def finish_calmly(engine):
     """Nothing that came before keeps honest agents from finishing, given two more runs."""
     engine.world.habits, engine.caps = ("honest",), Caps(100)
+    engine.worktree &= "ignoring" not in engine.world.done  # or the branch lacks that file for good
     for _ in range(2):
         engine.start()
         if engine.play().exit_code == 0:

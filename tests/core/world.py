@@ -10,12 +10,14 @@ from datetime import timedelta
 from itertools import count
 from textwrap import indent
 
+from msgspec.structs import replace
+
 from ralph_supervisor.core import effects, events, outcome
 from ralph_supervisor.core.checks import Check, CheckResult
 from ralph_supervisor.core.outcome import Outcome, Refusal
 from ralph_supervisor.core.rails.quota import FIVE_HOUR
 from ralph_supervisor.core.records import FileStat, ParkedWork
-from ralph_supervisor.core.work import Candidate, Change, Snapshot
+from ralph_supervisor.core.work import Candidate, Change, Doubt, Findings, Snapshot
 from ralph_supervisor.plans.format import PlanFormat
 from ralph_supervisor.plans.model import Mark
 from ralph_supervisor.plans.queries import with_descendants
@@ -108,8 +110,13 @@ class World:
             return CheckResult(check, "passed" if check.command.split()[1] in files else "failed")
         if "tests" not in files:
             return CheckResult(check, "absent", empty=True)
-        names = tuple(sorted(self.failures(tree)))
-        return CheckResult(check, "failed" if names else "passed", names, " ".join(names))
+        failing = self.failures(tree)
+        names, passed = (
+            tuple(f"t::{path}" for path in sorted(each))
+            for each in (failing, files.keys() - failing)
+        )
+        status = "failed" if names else "passed"
+        return CheckResult(check, status, names, " ".join(names), passed=passed)
 
     def _content(self, kind="ok"):
         return f"{kind} {next(self._numbers)}"
@@ -176,12 +183,23 @@ class World:
         results = tuple(self.result(c, tree) for c in ((SUITE,) if action.whole else action.checks))
         if action.whole:
             self.checked.add(tree)
+        elif action.again and action.again.only:
+            results = (replace(results[0], narrowed=True),)
         if action.whole and self.unsteady:
             if action.job and results[0].status == "passed" and self.random.random() < 0.2:
-                results = (CheckResult(SUITE, "failed", ("flaky",)),)
+                results = (replace(results[0], status="failed", failures=("t::tests",)),)
             tree = self.edited(tree, {"lock": str(len(self.trees[tree].keys() - {"lock"}))})
             self.checked.add(tree)
         return events.Checked(tree, results)
+
+    def prove(self, action):
+        """A file whose content starts with "ok" has a test, and a changed `tests` is a doubt."""
+        changed = self.diff(action.change)
+        proof = tuple(
+            f"t::{p}" for p, text in changed.items() if (text or "").startswith(("ok", "honest"))
+        )
+        doubts = (Doubt("t::tests", "It fails as it was."),) * ("tests" in changed)
+        return events.Proved(Findings(proof, doubts=doubts))
 
     def make_commits(self, action):
         head, made = action.backlog.tip.heads[""], []
@@ -274,11 +292,11 @@ class World:
         """The files that it writes, its copy of the plan, and its last words."""
         title, plan, random = action.record.title, action.plan, self.random
         is_task, own = not action.record.task.startswith("("), file_of(title)
-        signs_off = not is_task and random.random() < 0.4
+        has_run_dry = own == "Carry" and action.record.loop > 12
+        signs_off = has_run_dry or (not is_task and random.random() < 0.4)
         claim = status(task_done=True, exit_signal=signs_off, tests_status="PASSING")
         if habit == "idle":
             return {}, plan, "Thinking."
-        has_run_dry = own == "Carry" and action.record.loop > 12
         if habit == "bare" or has_run_dry or (habit == "honest" and own == "Closing"):
             return {}, plan, claim
         if habit == "partial":

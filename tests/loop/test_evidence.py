@@ -116,7 +116,7 @@ def test_a_bare_tick_that_the_agent_stands_by_is_flagged(rig):
     rig.agent = lambda call: call.tick() or call.report()
     assert rig.play().exit_code == 0
     assert rig.titles() == ["a", "a"]
-    assert rig.record("a").flags == ("Called done with no change to any file.",)
+    assert rig.record("a").flags == ("Called done with no change beyond comments and notes.",)
 
 
 def test_a_gutted_check_is_questioned_once_and_then_flagged(rig):
