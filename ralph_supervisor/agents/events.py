@@ -22,6 +22,7 @@ class Request(Struct, frozen=True, kw_only=True):
     resume: str | None = None  # the session to carry on
     spent_in_session: float = 0.0
     model: str = ""
+    effort: str = ""
     budget_usd: float | None = None
     allow: tuple[str, ...] = ()  # rules granted while the run is going
     check_commands: tuple[str, ...] = ()  # which the agent may always run

@@ -50,6 +50,18 @@ def send_back(state: State, job: Job, verdict: Verdict) -> Effects:
     return [*effects, Log("warning", "task.sent_back", f"Sent back: {title}. {why}", job.agent)]
 
 
+def try_later(state: State, job: Job) -> Effects:
+    """It may need what the tasks before it have yet to make, so this try does not count."""
+    assert isinstance(job.stage, Checking)
+    state.put(job, stage=Ready(waits=True))
+    told = "\n\n".join([feedback.TOO_EARLY, state.record(job.task).feedback])
+    state.note(job.task, feedback=told)
+    later = Log(
+        "info", "task.deferred", f"Trying again after the earlier tasks: {job.task.name}", job.agent
+    )
+    return [*limits.close(state, job.stage.attempt.call, "unfinished", job.agent), later]
+
+
 def commit(state: State, batch: list[Job], agent: int) -> Effects:
     drafts, carried = [], state.work.edits
     for job in batch:
@@ -87,12 +99,14 @@ def hooks_objected(state: State, action: asks.Commit, event: events.HooksObjecte
     if not event.refusal or (rewrote and attempt.hook_runs + 1 < _MOST_HOOK_RUNS):
         claim = replace(attempt.claim, commit_message=event.message)
         attempt = replace(attempt, claim=claim, hook_runs=attempt.hook_runs + 1)
-        state.put(job, stage=Checking(replace(attempt, hooks_passed=not event.refusal), alone=True))
+        state.put(job, stage=Checking(replace(attempt, hooks_passed=not event.refusal), among=1))
         return []
     record = state.record(job.task)
     tally, verdict = reject(record.tally)
     told, checks = feedback.on_hooks(event.refusal), (*record.checks, event.refusal)
-    state.note(job.task, job.kind, tally=tally, feedback=told, checks=checks)
+    state.note(
+        job.task, job.kind, tally=replace(tally, rung=tally.rung + 1), feedback=told, checks=checks
+    )
     return send_back(state, job, verdict)
 
 
@@ -116,6 +130,8 @@ def committed(state: State, action: asks.Commit, event: events.Committed) -> Eff
     work.backlog = replace(work.backlog, tip=tip, accepted=tuple(accepted))
     state.run.caveats = _with_caveats(state.run.caveats, event.caveats)
     state.delivery_due = bool(accepted)
+    if state.run.refusals:
+        limits.list_refusals(state)
     state.update_plan()
     for each in accepted[-len(action.drafts) :]:
         for step in descendants(state.plan, each.job.task.key):

@@ -124,7 +124,9 @@ def _wanted(state: State) -> Wanted | End | None:
     jobs = [job for job in state.jobs if not isinstance(job.stage, Unreviewed)]
     held = [*state.parked, *(job.task.key for job in state.unreviewed)]
     is_open = isinstance(state.memory.breaker, breaker.Open)
-    has_room = len(jobs) < state.rules.agents and not any(job.again for job in jobs)
+    at_work = sum(not state.is_waiting(job) for job in jobs)
+    has_room = at_work < state.rules.agents and len(jobs) < 2 * state.rules.agents
+    has_room &= not any(job.again for job in jobs)
     if has_room and not is_open:
         task = assignable(state.plan, held, {job.task.key for job in jobs})
         if task and all(job.kind == "task" for job in jobs):

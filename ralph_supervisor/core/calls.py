@@ -12,6 +12,7 @@ from ralph_supervisor.core.judging import on_conflict
 from ralph_supervisor.core.outcome import Failed, Outcome, SessionLost, TimedOut
 from ralph_supervisor.core.proposals import Proposal, read_proposal
 from ralph_supervisor.core.rails.breaker import Open
+from ralph_supervisor.core.rails.quota import is_on_overage
 from ralph_supervisor.core.rails.session import Session, reason_to_leave
 from ralph_supervisor.core.records import Accepted, Parked
 from ralph_supervisor.core.state import State, without
@@ -24,14 +25,19 @@ _MOST_MESSAGES = 20
 
 
 def start(state: State) -> Effects | None:
-    job = next((job for job in state.jobs if isinstance(job.stage, Ready)), None)
+    job = next(
+        (job for job in state.jobs if isinstance(job.stage, Ready) and not state.is_waiting(job)),
+        None,
+    )
     if not job or job.change.base != state.work.backlog.tip.tree:
         return None
     if isinstance(state.memory.breaker, Open) or limits.clearance(state):
         return None
     if not (agent := state.free_agent(job.agent)) or not limits.has_money(state):
         return None
-    effects = _leave_old_session(state, agent)
+    rung, rules = state.record(job.task).tally.rung, state.rules
+    model, effort = (each[min(rung, len(each) - 1)] for each in (rules.models, rules.efforts))
+    effects = _leave_old_session(state, agent, model)
     budget, plan = limits.share(state), _plan_for(state, job)
     record = limits.book(state, job, agent)
     job = state.put(
@@ -39,6 +45,7 @@ def start(state: State) -> Effects | None:
         stage=Calling(record.id),
         agent=agent,
         reworded=False,
+        is_early=job.kind == "task" and not job.again and state.is_early(job),
         rules_known=len(state.run.allowed),
     )
     brief = _brief(state, job, plan)
@@ -49,6 +56,8 @@ def start(state: State) -> Effects | None:
         heads=state.work.backlog.tip.heads,
         change=job.change,
         budget=budget,
+        model=model,
+        effort=effort,
         prompt=prompt.compose(brief),
         plan=plan.text,
         plan_file=_moved_plan(state, job) or state.run.plan_file,
@@ -83,9 +92,10 @@ def _moved_plan(state: State, job: Job) -> str:
     return (state.work.backlog.edits + job.edits).moved_to
 
 
-def _leave_old_session(state: State, agent: int) -> Effects:
+def _leave_old_session(state: State, agent: int, model: str) -> Effects:
     session, rules = state.memory.sessions.get(agent), state.rules.session
-    if not (why := session and reason_to_leave(session, state.now, rules)):
+    lasts_long = state.run.payer == "subscription" and not is_on_overage(state.run.quota, state.now)
+    if not (why := session and reason_to_leave(session, state.now, rules, model, lasts_long)):
         return []
     state.memory.sessions = without(state.memory.sessions, agent)
     return [
@@ -266,5 +276,6 @@ def _follow_session(state: State, call: StartWork, outcome: Outcome) -> None:
             context_tokens=outcome.context_tokens,
             cost_usd=outcome.cost_usd + (old.cost_usd if old else 0),
             prompt_digest=call.prompt_digest,
+            model=call.model,
         )
         memory.sessions = memory.sessions | {call.agent: session}

@@ -47,6 +47,8 @@ class Call(Action, frozen=True, kw_only=True):
 
 
 class StartWork(Call, frozen=True, kw_only=True):
+    model: str = ""
+    effort: str = ""
     prompt: str = ""
     plan: str = ""  # the text for the checkout
     plan_file: str = ""  # where the user, accepted work or this job has put it

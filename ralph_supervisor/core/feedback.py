@@ -15,6 +15,7 @@ from ralph_supervisor.plans.model import Task
 from ralph_supervisor.text import listed, one_line
 
 REWORDED = "The user has rewritten this task.\nBring the work in line with its new words."
+TOO_EARLY = "Earlier tasks were unfinished at the last try. What they made is here now."
 _MOST_FAILURES = 3
 _MOST_FINDINGS = 10
 _LOOK = r"verif|check|test|confirm|look|view|open|inspect|visual"

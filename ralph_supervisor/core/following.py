@@ -86,7 +86,7 @@ def started(state: State, event: events.Started) -> Effects:
 
 def _begin_records(state: State) -> None:
     """The tasks in hand keep what is known of them, and have all their chances again."""
-    fresh = {"attempts": 0, "cost_usd": 0.0, "seconds": 0.0, "refused": ()}
+    fresh = {"attempts": 0, "cost_usd": 0.0, "seconds": 0.0, "refused": (), "refusals": ()}
     in_hand = {job.task.key for job in state.jobs}
     state.records = {
         key: replace(old, tally=Tally(asked=old.tally.asked), **fresh)

@@ -1,6 +1,6 @@
 """From a candidate to a verdict: on top of the tip, through the checks, and on to a commit.
 
-Jobs that are ready together are checked as one tree, and one by one if that fails.
+Jobs that are ready together are checked as one tree, and in halves if that fails.
 """
 
 from collections.abc import Sequence
@@ -22,8 +22,10 @@ from ralph_supervisor.core.rails import breaker
 from ralph_supervisor.core.state import State
 from ralph_supervisor.core.verdict import (
     Accept,
+    CarryOn,
     Facts,
     Park,
+    Question,
     Reject,
     Topic,
     Verdict,
@@ -56,7 +58,7 @@ def judge_next(state: State) -> Effects | None:
     failures = failures or [each for each in report.of_commands(commands) if each.failing]
     if len(batch) > 1 and (failures or _checks_less(baseline, report)):
         for job in batch:
-            state.put(job, stage=replace(_stage(job), alone=True))
+            state.put(job, stage=replace(_stage(job), among=len(batch) // 2))
         return []
     if failures and (action := _look_without(state, agent, batch[0], report)):
         return [action]
@@ -96,7 +98,7 @@ def _look_without(state: State, agent: int, job: Job, report: Report) -> RunChec
     stage, again = _stage(job), second_looks.passed_before(state.baseline, report)
     if stage.looks or not (again and stage.attempt.claimed):
         return None
-    state.put(job, stage=replace(stage, alone=True, looks=1))
+    state.put(job, stage=replace(stage, among=1, looks=1))
     return checking.some_checks(state, agent, 0, Change(job.change.base, job.change.base), again)
 
 
@@ -158,7 +160,7 @@ def _batch(state: State) -> list[Job]:
             break  # those after it may build on it
     if not queue or not _can_join(state, queue[0]):
         return queue[:1]
-    batch = [job for job in queue if _can_join(state, job)]
+    batch = [job for job in queue if _can_join(state, job)][: _stage(queue[0]).among]
     row = _in_a_row(batch, state.work.backlog.tip.tree)
     while row and row[-1].change.tree not in state.reports:
         row.pop()
@@ -170,7 +172,7 @@ def _can_join(state: State, job: Job) -> bool:
     stage = _stage(job)
     attempt = stage.attempt
     plain = attempt.claimed and attempt.worked and not (attempt.weakened or attempt.conflicted)
-    return not stage.alone and (attempt.approved or (plain and state.rules.review != "all"))
+    return stage.among > 1 and (attempt.approved or (plain and state.rules.review != "all"))
 
 
 def _in_a_row(jobs: Sequence[Job], tree: str) -> list[Job]:
@@ -197,7 +199,7 @@ def update_ready(state: State) -> Effects | None:
     """A job's next call starts from all that has been accepted meanwhile."""
     tip = state.work.backlog.tip.tree
     for job in state.jobs:
-        if isinstance(job.stage, Ready) and job.change.base != tip:
+        if isinstance(job.stage, Ready) and job.change.base != tip and not state.is_waiting(job):
             return [Merge(tip, {job.id: job.change})]
     return None
 
@@ -205,7 +207,7 @@ def update_ready(state: State) -> Effects | None:
 def merged(state: State, action: Merge, event: events.Merged) -> Effects:
     effects = Effects()
     for job in (state.work.jobs[number] for number in action.changes.keys() - event.changes.keys()):
-        state.put(job, stage=replace(_stage(job), alone=True))
+        state.put(job, stage=replace(_stage(job), among=1))
     for number, change in event.changes.items():
         job = state.put(state.work.jobs[number], change=change)
         if conflict := event.conflicts.get(number):
@@ -244,11 +246,17 @@ def _judge(state: State, job: Job, report: Report, failures: list[CheckResult]) 
     )
     told = feedback.on_verdict(verdict, attempt, failures, put_back=stage.looks == 2)
     state.note(job.task, job.kind, tally=tally, feedback=told, checks=checks)
+    goes_on = isinstance(verdict, Accept) or (isinstance(verdict, CarryOn) and attempt.progress)
+    has_stalled = not (goes_on or attempt.cut_short or attempt.approved)
+    if has_stalled and job.is_early and not isinstance(verdict, Question):
+        state.note(job.task, job.kind, tally=record.tally)
+        return accepting.try_later(state, job)
     if job.kind == "closing" and not attempt.approved:
         is_idle = isinstance(verdict, Accept) and not attempt.worked
         state.run.closing_calls_left = 0 if is_idle else state.run.closing_calls_left - 1
     effects, verdict = _move_breaker(state, job, verdict, failures)
     if not isinstance(verdict, Accept):
+        state.note(job.task, job.kind, tally=replace(tally, rung=tally.rung + has_stalled))
         return effects + send_back(state, job, verdict)
     flags = feedback.flags(job, attempt, is_environment=stage.looks == 2)
     attempt = replace(

@@ -14,7 +14,7 @@ from ralph_supervisor.core.rails import quota
 from ralph_supervisor.core.rails.backoff import Cause, after_failure
 from ralph_supervisor.core.rails.permit import Usage, Wait, permit
 from ralph_supervisor.core.rails.rate_limit import HOUR, Start
-from ralph_supervisor.core.records import CallRecord, Paused, Running
+from ralph_supervisor.core.records import Accepted, CallRecord, Paused, Running
 from ralph_supervisor.core.state import State
 from ralph_supervisor.core.work import Job
 from ralph_supervisor.text import duration
@@ -109,7 +109,7 @@ def settle(state: State, job: Job, call: Call, event: events.CallEnded) -> Effec
         seconds=record.seconds + event.seconds,
         refused=tuple(dict.fromkeys([*record.refused, *rules])),
     )
-    effects = _refusals(state, outcome, call.agent) + _payer(state, outcome)
+    effects = _refusals(state, job, outcome, call.agent) + _payer(state, outcome)
     return effects if call.recover else _heed(state, call, event) + effects
 
 
@@ -182,10 +182,20 @@ def _payer(state: State, outcome: Outcome) -> Effects:
     return [notice("run.key_pays", "AN API KEY IS PAYING, NOT YOUR SUBSCRIPTION.")]
 
 
-def _refusals(state: State, outcome: Outcome, agent: int) -> Effects:
-    known = {each.rule or each.action: each for each in (*outcome.refusals, *state.run.refusals)}
-    new = [each for each in known.values() if each not in state.run.refusals]
-    state.run.refusals = [*state.run.refusals, *new][:_MOST_REFUSALS]
+def list_refusals(state: State) -> None:
+    """Those that have stood in the way of a task."""
+    open_ones = (each for each in state.records.values() if not isinstance(each.state, Accepted))
+    known = {each.rule or each.action: each for record in open_ones for each in record.refusals}
+    state.run.refusals = list(known.values())[:_MOST_REFUSALS]
+
+
+def _refusals(state: State, job: Job, outcome: Outcome, agent: int) -> Effects:
+    known = {
+        each.rule or each.action: each
+        for each in (*outcome.refusals, *state.record(job.task).refusals)
+    }
+    state.note(job.task, job.kind, refusals=tuple(known.values())[:_MOST_REFUSALS])
+    list_refusals(state)
     effects = Effects()
     for refusal in outcome.refusals[:3]:
         fix = f" To permit it: ralph allow {shlex.quote(refusal.rule)}" if refusal.rule else ""

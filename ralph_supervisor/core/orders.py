@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ralph_supervisor.core import events
+from ralph_supervisor.core import events, limits
 from ralph_supervisor.core.effects import Answer, Call, Effects, Interrupt, Log
 from ralph_supervisor.core.rails.breaker import Closed
 from ralph_supervisor.core.records import Parked, TaskRecord, Waiting, Working
@@ -86,8 +86,13 @@ def _allow(state: State, order: events.Allow) -> str:
 
 def retry_refused(state: State, rule: str) -> int:
     """Take up again the tasks that were parked for want of `rule`. Returns how many."""
-    run = state.run
-    run.refusals = [refusal for refusal in run.refusals if not _overlap(rule, refusal.rule)]
+    state.records = {
+        key: replace(each, refusals=tuple(r for r in each.refusals if not _overlap(rule, r.rule)))
+        if each.refusals
+        else each
+        for key, each in state.records.items()
+    }
+    limits.list_refusals(state)
     retried = {
         key: replace(with_new_chances(record), feedback=f"The user has now allowed {rule}.")
         for key, record in state.records.items()

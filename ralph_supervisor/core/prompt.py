@@ -36,6 +36,7 @@ EXTRAS = dict(
     ]
 )
 _MOST_DETAIL = 12_000
+_MOST_NOTES = 4000
 
 
 class Memo(Struct, frozen=True, kw_only=True):
@@ -76,6 +77,12 @@ def compose(brief: Brief) -> str:
     return (
         _join(_inert(before), f"Your task: {one_line(brief.task.name, 2000)}", _inert(after)) + "\n"
     )
+
+
+def with_notes(prompt: str, name: str, notes: str) -> str:
+    """For a fresh session, so that it need not open them."""
+    fits = notes.strip() and len(notes) <= _MOST_NOTES
+    return f"{_inert(_section(f'All of {name}', notes))}\n\n{prompt}" if fits else prompt
 
 
 def compose_review(task: Task, evidence: str, parts: Sequence[str], part: int) -> str:

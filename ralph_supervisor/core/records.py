@@ -66,6 +66,7 @@ class TaskRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
     proof: tuple[str, ...] = ()  # tests that fail without its change
     why_unproven: str = ""
     refused: tuple[str, ...] = ()  # rules that would have allowed what it was refused
+    refusals: tuple[Refusal, ...] = ()
     excused: bool = False  # an earlier call may have done its work, so a bare claim will do
     used_browser: bool = False
     commits: tuple[str, ...] = ()  # each its short id and subject

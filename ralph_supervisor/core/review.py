@@ -110,7 +110,9 @@ def _objected(state: State, job: Job, objections: list[str]) -> Effects:
     state.note(attempt.to_review[0], feedback=told)
     if attempt.to_review[0].key != job.task.key:
         return _next(state, job, approved=False)
-    tally = state.note(job.task, tally=replace(tally, objections=tally.objections + 1)).tally
+    tally = state.note(
+        job.task, tally=replace(tally, objections=tally.objections + 1, rung=tally.rung + 1)
+    ).tally
     if tally.objections < REVIEW_ROUNDS:
         return send_back(state, job, within_limits(tally, Reject()))
     if attempt.is_in_doubt:

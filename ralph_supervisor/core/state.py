@@ -14,7 +14,7 @@ from ralph_supervisor.core.events import Lacking
 from ralph_supervisor.core.rails import breaker, quota, session
 from ralph_supervisor.core.rails.backoff import Backoff
 from ralph_supervisor.core.records import CallRecord, Kind, Memory, Parked, Run, TaskRecord
-from ralph_supervisor.core.work import Job, Unreviewed, Work
+from ralph_supervisor.core.work import Job, Ready, Unreviewed, Work
 from ralph_supervisor.plans.format import PlanFormat
 from ralph_supervisor.plans.model import NO_PLAN, Edits, Plan, Task
 from ralph_supervisor.plans.queries import summarize
@@ -26,6 +26,8 @@ class Rules(Struct, frozen=True, kw_only=True):
     breaker: breaker.Rules
     quota: quota.Rules
     session: session.Rules
+    models: tuple[str, ...] = ("",)  # a ladder, like the efforts
+    efforts: tuple[str, ...] = ("",)
     agents: int = 1
     review: Literal["none", "auto", "all"] = "none"
     in_place: bool = False
@@ -100,6 +102,15 @@ class State(Struct, kw_only=True):
     def parked(self) -> list[str]:
         return [key for key, record in self.records.items() if isinstance(record.state, Parked)]
 
+    def is_early(self, job: Job) -> bool:
+        return any(j.id < job.id and not isinstance(j.stage, Unreviewed) for j in self.jobs)
+
+    def is_waiting(self, job: Job) -> bool:
+        """It needs no agent for now."""
+        return isinstance(job.stage, Unreviewed) or (
+            job.stage == Ready(True) and self.is_early(job)
+        )
+
     def record(self, task: Task, kind: Kind = "task") -> TaskRecord:
         return self.records.get(task.key) or TaskRecord(key=task.key, title=task.name, kind=kind)
 
@@ -119,7 +130,7 @@ class State(Struct, kw_only=True):
 
     def free_agent(self, wanted: int = 1) -> int | None:
         """The one wanted if possible, and else one that no job is at home with."""
-        taken = {job.agent for job in self.jobs}
+        taken = {job.agent for job in self.jobs if not self.is_waiting(job)}
         idle = (n for n in range(1, self.rules.agents + 1) if n not in self.busy)
         return min(idle, key=lambda agent: (agent != wanted, agent in taken), default=None)
 

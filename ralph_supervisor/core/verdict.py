@@ -18,6 +18,7 @@ class Tally(Struct, frozen=True, omit_defaults=True):
     calls: int = 0  # since the task began, or since one of its steps was last ticked
     rejections: int = 0
     objections: int = 0  # reviews that objected
+    rung: int = 0  # on the ladders of models and efforts
     asked: tuple[Topic, ...] = ()  # each doubt is put to the agent once
 
 

@@ -100,7 +100,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
 
 
 class Ready(Struct, frozen=True, tag="ready"):
-    pass
+    waits: bool = False  # until the jobs before it are done
 
 
 class Calling(Struct, frozen=True, tag="calling"):
@@ -109,7 +109,7 @@ class Calling(Struct, frozen=True, tag="calling"):
 
 class Checking(Struct, frozen=True, tag="checking"):
     attempt: Attempt
-    alone: bool = False  # it was checked together with others, and that tree failed
+    among: int = 64  # the most to check together; halved each time that fails
     looks: int = 0  # at its failures without it; the second also puts back ignored files
 
 
@@ -154,6 +154,7 @@ class Job(Struct, frozen=True, kw_only=True):
     reworded: bool = False  # by the user, since the last call began
     lost_part: bool = False  # to a conflict, since a call last changed anything
     again: bool = False  # it was accepted before the user's latest commits
+    is_early: bool = False  # its last call began while earlier tasks were unfinished
     checkpoint: int = 0
     rules_known: int = 0  # of those from `ralph allow`, when its last call began
 

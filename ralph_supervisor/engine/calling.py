@@ -20,7 +20,7 @@ from ralph_supervisor.control.protocol import Context
 from ralph_supervisor.core.effects import Call, StartReview, StartWork
 from ralph_supervisor.core.events import CallEnded, QuotaRead
 from ralph_supervisor.core.outcome import Interrupted, Outcome
-from ralph_supervisor.core.prompt import compose_review
+from ralph_supervisor.core.prompt import compose_review, with_notes
 from ralph_supervisor.core.rails.quota import Reading
 from ralph_supervisor.core.review import SCHEMA
 from ralph_supervisor.core.work import Candidate, Change, Snapshot
@@ -36,7 +36,8 @@ from ralph_supervisor.git.in_place import InPlace
 from ralph_supervisor.git.kinds import is_lock_file
 from ralph_supervisor.git.trees import before
 from ralph_supervisor.plans.format import PlanFormat
-from ralph_supervisor.text import duration
+from ralph_supervisor.settings.table import ladder
+from ralph_supervisor.text import BOM, duration
 
 _PART = 80_000  # characters of a diff for one review
 _PROGRESS_SECONDS = 10
@@ -68,13 +69,16 @@ class Caller:
         checkout = await self._prepare(action, interrupt)
         handed = plan_copy.hand_out(checkout, action.record.id, action.plan_file, action.plan)
         request = Request(
-            prompt=workspace.for_checkout(action.prompt, checkout),
+            prompt=workspace.for_checkout(
+                action.prompt if session else self._with_notes(action.prompt, checkout), checkout
+            ),
             rules=rules_of("worker"),
             root=checkout.root,
             env=workspace.variables(checkout),
             resume=session.id if session else None,
             spent_in_session=session.cost_usd if session else 0.0,
-            model=self._setup.settings.model,
+            model=action.model,
+            effort=action.effort,
             budget_usd=action.budget,
             allow=action.allow,
             check_commands=tuple(
@@ -101,7 +105,8 @@ class Caller:
             rules=rules_of("reviewer"),
             root=checkout.root,
             env=self._workspace.variables(checkout),
-            model=settings.review_model or settings.model,
+            model=settings.review_model or ladder(settings.model)[-1],
+            effort=ladder(settings.effort)[-1],
             budget_usd=action.budget,
             schema=SCHEMA,
         )
@@ -112,6 +117,13 @@ class Caller:
                 lambda: checkout.settle(checkout.folder.scan() and action.change.tree)
             )
         return replace(ended, parts=len(parts))
+
+    def _with_notes(self, prompt: str, checkout: Checkout) -> str:
+        kinds = checkout.trees.kinds
+        for path in sorted(kinds.inside(self._setup.layout.notes)):
+            if notes := plan_copy.read(checkout, path):
+                return with_notes(prompt, kinds.name(path), notes.removeprefix(BOM))
+        return prompt
 
     async def _prepare(self, action: Call, interrupt: asyncio.Event) -> Checkout:
         snapshot = Snapshot(action.heads, action.change.tree)

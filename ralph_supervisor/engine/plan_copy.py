@@ -33,7 +33,7 @@ def hand_out(checkout: Checkout, call: int, plan_file: str, text: str) -> Handed
     kinds = checkout.trees.kinds
     path, in_place = kinds.place_of_plan(plan_file), isinstance(checkout, InPlace)
     kinds.plans.add(path)
-    original = _read(checkout, path) if in_place else None
+    original = read(checkout, path) if in_place else None
     handed = Handed(call, shown(path), text, original, [*map(shown, checkout.folder.unseen)])
     for other in () if in_place else kinds.plans - {path}:
         _write(checkout, other, None)
@@ -62,14 +62,14 @@ def take_back(
     """The tree without a plan that was moved, the plan's text, and where it went."""
     trees, path = checkout.trees, unshown(handed.path)
     if (checkout.top / path).exists() or not handed.text:
-        return tree, _read(checkout, path), ""
+        return tree, read(checkout, path), ""
     added = [
         p
         for p, (old, _) in trees.diff(base, tree).items()
         if not old and Path(p).suffix == Path(path).suffix
     ]
     for new in sorted(added, key=lambda each: Path(each).name != Path(path).name)[:_MOST_SUSPECTS]:
-        text, lines = _read(checkout, new), _lines(handed.text)
+        text, lines = read(checkout, new), _lines(handed.text)
         if text and new.isprintable() and 2 * len(lines & _lines(text)) > len(lines):
             tree = checkout.settle(trees.edit(tree, {new: None}))
             trees.kinds.plans.add(new)
@@ -80,7 +80,7 @@ def take_back(
 def put_back(checkout: InPlace, handed: Handed, syntax: PlanFormat, until: float | None) -> None:
     """In place, the copy is the user's file. If they have had it since, only ticks are undone."""
     path = unshown(handed.path)
-    text, wanted = _read(checkout, path), handed.original
+    text, wanted = read(checkout, path), handed.original
     if text and until and (checkout.top / path).stat().st_mtime > until:
         with suppress(RalphError):
             before = syntax.parse(handed.original or "")
@@ -99,7 +99,7 @@ def _lines(text: str) -> set[str]:
     return {re.sub(r"\[[ xX]\]|true|false", "", line).strip() for line in text.splitlines()} - {""}
 
 
-def _read(checkout: Checkout, path: str) -> str | None:
+def read(checkout: Checkout, path: str) -> str | None:
     """Ralph is not confined, so it follows no link that the agent has made."""
     file = checkout.top / path
     with suppress(RalphError):

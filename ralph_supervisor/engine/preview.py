@@ -38,7 +38,8 @@ def preview(project: Project, flags: Mapping[str, str]) -> str:
             prompt=prompt.compose(brief),
             rules=rules_of("worker"),
             root=project.root,
-            model=settings.model,
+            model=rules.models[0],
+            effort=rules.efforts[0],
             budget_usd=settings.max_cost or None,
             check_commands=tuple(checks),
         )

@@ -27,7 +27,7 @@ from ralph_supervisor.plans.queries import refuse_template, refuse_unread
 from ralph_supervisor.project import Layout, Project, find_layout
 from ralph_supervisor.sandbox.runtime import Sandbox
 from ralph_supervisor.settings.load import Loaded, load
-from ralph_supervisor.settings.table import Settings
+from ralph_supervisor.settings.table import Settings, ladder
 from ralph_supervisor.text import duration, one_line
 
 DEFAULT_MAX_COST = 50.0
@@ -114,6 +114,8 @@ def rules_for(setup: Setup, kinds: Kinds, only_deliver: bool = False) -> Rules:
             timedelta(hours=settings.session_expiry_hours),
             settings.session_max_tokens,
         ),
+        models=ladder(settings.model),
+        efforts=ladder(settings.effort),
         agents=settings.parallel,
         review={True: "all", False: "none", None: auto}[settings.review],
         in_place=settings.in_place,

@@ -52,14 +52,8 @@ def made_by_call(checkout: Checkout, heads: Heads, change: Change, until: float 
     touched, users = trees.diff(change.base, tree), trees.uncommitted(Snapshot(heads, change.base))
     if not users.keys().isdisjoint(touched):
         # What the user has not committed is never deleted, but a task can edit it.
-        whole, _ = apply(
-            trees,
-            Change(committed, change.base),
-            tree,
-            only=lambda p: (
-                p in touched and not (kinds.is_note(p) and touched[p][1] not in (None, users[p][0]))
-            ),
-        )
+        edits = Change(committed, change.base)
+        whole, _ = apply(trees, edits, tree, only=touched.__contains__, keep_both=False)
         if wiped := [*map(kinds.name, trees.diff(tree, whole))]:
             remarks.append(
                 f"The user's uncommitted work in {listed(wiped)} was undone. Ralph put it back."

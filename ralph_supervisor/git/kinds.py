@@ -74,6 +74,13 @@ def is_built(ignored: str) -> bool:
     return is_dependency(ignored) or _BUILT.search(ignored) is not None
 
 
+def is_changelog(path: str) -> bool:
+    name = (
+        r"(?i)(^|/)(change-?log|changes|history|news|(release[-_]?)?notes)(\.(md|rst|txt|adoc))?$"
+    )
+    return re.search(name, path) is not None
+
+
 def is_lock_file(path: str) -> bool:
     return re.search(r"[.-]lockb?(\.json|\.yaml)?$|(^|/)go\.sum$", path) is not None
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ralph_supervisor.core.events import Conflict, Merged
 from ralph_supervisor.core.work import Change
+from ralph_supervisor.git.kinds import is_changelog
 from ralph_supervisor.git.paths import covered, folders_above
 from ralph_supervisor.git.trees import Diff, Entries, Entry, Trees
 
@@ -17,15 +18,23 @@ class Result(NamedTuple):
     conflicts: list[str]
 
 
-def merge(trees: Trees, diff: Diff, present: Entries) -> Result:
-    """Notes are merged by keeping both sides' lines."""
+def merge(trees: Trees, diff: Diff, present: Entries, keep_both: bool = True) -> Result:
+    """`keep_both` is for lines that both sides add at one place of the notes or a changelog."""
     result = Result({}, [])
     for path, (old, new) in diff.items():
         if present[path] == new:
             continue
         if present[path] == old:
             result.entries[path] = new
-        elif not (merged := _merge_file(trees, old, new, present[path], trees.kinds.is_note(path))):
+        elif not (
+            merged := _merge_file(
+                trees,
+                old,
+                new,
+                present[path],
+                keep_both and (trees.kinds.is_note(path) or is_changelog(path)),
+            )
+        ):
             result.conflicts.append(path)
         elif merged != present[path]:
             result.entries[path] = merged
@@ -38,6 +47,7 @@ def apply(
     onto: str,
     force: bool = False,
     only: Callable[[str], object] = bool,
+    keep_both: bool = True,
 ) -> tuple[str, list[str]]:
     """The tree, and the conflicts. Those stay as `onto` has them, unless `force` is given."""
     if change.base == onto and only is bool:
@@ -47,7 +57,7 @@ def apply(
     }
     others = trees.diff(change.base, onto) if diff else {}
     present = {path: others[path][1] if path in others else old for path, (old, _) in diff.items()}
-    entries, conflicts = merge(trees, diff, present)
+    entries, conflicts = merge(trees, diff, present, keep_both)
     # A file where the other side has made a folder, or the other way round.
     files = {path for path, (_, new) in others.items() if new and path not in entries}
     folders = {folder for path in files for folder in folders_above(path)}
@@ -83,9 +93,17 @@ def _merge_file(
     if old and old.oid in (new.oid, present.oid):
         return Entry(mode, new.oid if old.oid == present.oid else present.oid)
     contents = trees.blobs([old, new, present])
+    union = union and all(
+        _only_adds(contents.get(old, b""), contents[side]) for side in (new, present)
+    )
     with trees.scratch() as folder:
         sides = {f"{folder}/present": present, f"{folder}/old": old, f"{folder}/new": new}
         for name, side in sides.items():
             Path(name).write_bytes(contents.get(side, b""))
         result = trees.run("merge-file", "--stdout", *["--union"] * union, *sides, check=False)
     return None if result.returncode else Entry(mode, trees.store(result.stdout))
+
+
+def _only_adds(old: bytes, new: bytes) -> bool:
+    lines = iter(new.splitlines())
+    return all(line in lines for line in old.splitlines())

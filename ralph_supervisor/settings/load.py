@@ -75,7 +75,9 @@ def _candidates(
     if flag is not None:
         yield _Given(flag, "flag", row.flags.rpartition(" ")[2] or row.name)
     for key in row.keys.split():
-        if environment.get(key, "").strip():
+        # Claude Code exports its own effort to the commands that it runs, such as Ralph.
+        is_inherited = key == "CLAUDE_EFFORT" and "CLAUDECODE" in environment
+        if environment.get(key, "").strip() and not is_inherited:
             yield _Given(environment[key], "environment", f"{key} in the environment")
     for key in row.keys.split():
         if (entry := assigned.get(key)) and entry.value.strip():

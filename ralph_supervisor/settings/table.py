@@ -72,10 +72,10 @@ class Settings(Struct, frozen=True, kw_only=True):
         "The agent to run.")] = "claude"
     model: Annotated[str, Row(
         "CLAUDE_MODEL", "--model", text("NAME"),
-        "The model. Default: the agent's own.")] = ""
+        "The model, or a ladder such as sonnet,opus. Default: the agent's own.")] = ""
     effort: Annotated[str, Row(
         "CLAUDE_EFFORT", "--effort", text("LEVEL"),
-        "How hard the model thinks, such as low or high.")] = ""
+        "How hard the model thinks, such as low, or a ladder such as low,high.")] = ""
     fallback_model: Annotated[str, Row(
         "CLAUDE_FALLBACK_MODEL", "--fallback-model", text("NAME"),
         "The model to use while the first is overloaded.")] = ""
@@ -180,3 +180,8 @@ def table() -> dict[str, Row]:
     """Each field of `Settings` with its row."""
     hints = get_type_hints(Settings, include_extras=True)
     return {field: hints[field].__metadata__[0] for field in Settings.__struct_fields__}
+
+
+def ladder(setting: str) -> tuple[str, ...]:
+    """The models or efforts, from the one that each task starts on."""
+    return tuple(filter(None, map(str.strip, setting.split(",")))) or ("",)

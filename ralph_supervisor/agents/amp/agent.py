@@ -58,8 +58,8 @@ class Amp:
     def launch(self, request: Request) -> Launch:
         argv = ["amp", *(("threads", "continue", request.resume) if request.resume else ())]
         argv += ["--execute", "--stream-json", "--no-ide", "--no-archive-after-execute"]
-        if self._settings.effort:
-            argv += ["--mode", self._settings.effort]
+        if request.effort:
+            argv += ["--mode", request.effort]
         if self._settings.skip_permissions:
             argv.append("--dangerously-allow-all")
         else:

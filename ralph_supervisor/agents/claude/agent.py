@@ -31,7 +31,7 @@ from ralph_supervisor.project import Project
 from ralph_supervisor.sandbox.folders import folders_of
 from ralph_supervisor.sandbox.leftovers import ignoring_placeholders
 from ralph_supervisor.sandbox.policy import Policy, policy_for
-from ralph_supervisor.settings.table import Settings
+from ralph_supervisor.settings.table import Settings, ladder
 
 _TOOLS = ("Bash", "Read", "Edit", "Write", "Glob", "Grep")
 _EFFORTS = ("low", "medium", "high", "xhigh", "max")
@@ -64,7 +64,7 @@ class Claude:
             "--resume": request.resume,
             "--model": request.model,
             "--fallback-model": self._settings.fallback_model,
-            "--effort": self._settings.effort.lower(),
+            "--effort": request.effort.lower(),
             "--max-budget-usd": None if budget is None else f"{max(budget, 0.0001):.4f}",
             "--append-system-prompt": request.rules + self._on_commands(request),
         }.items():
@@ -94,7 +94,7 @@ class Claude:
 
     def _refuse_impossible_settings(self) -> None:
         settings = self._settings
-        if settings.effort and settings.effort.lower() not in _EFFORTS:
+        if not {*ladder(settings.effort.lower())} <= {"", *_EFFORTS}:
             raise RalphError(f"--effort is {settings.effort!r}. Use one of {', '.join(_EFFORTS)}.")
         if settings.skip_permissions and settings.sandbox:
             raise RalphError(

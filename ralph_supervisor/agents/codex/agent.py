@@ -70,7 +70,7 @@ class Codex:
         return ["--sandbox", "workspace-write"]
 
     def _configuration(self, request: Request) -> dict[str, str | bool]:
-        effort = {"model_reasoning_effort": self._settings.effort} if self._settings.effort else {}
+        effort = {"model_reasoning_effort": request.effort} if request.effort else {}
         return {
             "approval_policy": "never",  # what the sandbox forbids fails, and nobody is asked
             "features.unbounded_connection_retries": False,  # Ralph does the waiting, visibly

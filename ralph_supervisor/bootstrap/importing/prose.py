@@ -19,6 +19,7 @@ from ralph_supervisor.errors import RalphError
 from ralph_supervisor.plans.model import Mark, Task
 from ralph_supervisor.project import Project
 from ralph_supervisor.settings.load import Loaded
+from ralph_supervisor.settings.table import ladder
 from ralph_supervisor.text import duration, one_line
 
 _MAX_BYTES = 500_000  # what leaves room to answer in a context of 200,000 tokens
@@ -89,7 +90,8 @@ async def _ask(
         prompt=f"The document {one_line(document.path.name)}:\n\n{document.text}",
         rules=_RULES,
         root=project.root,
-        model=settings.model,
+        model=ladder(settings.model)[-1],
+        effort=ladder(settings.effort)[-1],
         budget_usd=settings.max_cost or None,
         schema={"type": "object", "properties": {"tasks": tasks}, "required": ["tasks"]},
     )

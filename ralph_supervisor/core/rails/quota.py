@@ -79,6 +79,10 @@ def after_success(quota: Quota, before: Quota) -> Quota:
     return replace(quota, windows=windows, shares=shares)
 
 
+def is_on_overage(quota: Quota, now: datetime) -> bool:
+    return quota.has_overage and any(each.closed and each.resets_at > now for each in quota.windows)
+
+
 def hold(quota: Quota, now: datetime, open_tasks: int, rules: Rules) -> Hold | None:
     if quota.has_overage and rules.allow_overage:
         return None
