@@ -26,15 +26,7 @@ def merge(trees: Trees, diff: Diff, present: Entries, keep_both: bool = True) ->
             continue
         if present[path] == old:
             result.entries[path] = new
-        elif not (
-            merged := _merge_file(
-                trees,
-                old,
-                new,
-                present[path],
-                keep_both and (trees.kinds.is_note(path) or is_changelog(path)),
-            )
-        ):
+        elif not (merged := _merge_file(trees, path, old, new, present[path], keep_both)):
             result.conflicts.append(path)
         elif merged != present[path]:
             result.entries[path] = merged
@@ -85,7 +77,12 @@ def in_a_row(trees: Trees, onto: str, changes: Mapping[int, Change]) -> Merged:
 
 
 def _merge_file(
-    trees: Trees, old: Entry | None, new: Entry | None, present: Entry | None, union: bool
+    trees: Trees,
+    path: str,
+    old: Entry | None,
+    new: Entry | None,
+    present: Entry | None,
+    keep_both: bool,
 ) -> Entry | None:
     if not (new and present and new.is_file and present.is_file):
         return None
@@ -93,9 +90,9 @@ def _merge_file(
     if old and old.oid in (new.oid, present.oid):
         return Entry(mode, new.oid if old.oid == present.oid else present.oid)
     contents = trees.blobs([old, new, present])
-    union = union and all(
-        _only_adds(contents.get(old, b""), contents[side]) for side in (new, present)
-    )
+    earlier = contents.get(old, b"")
+    both_add = is_changelog(path) and all(_only_adds(earlier, contents[s]) for s in (new, present))
+    union = keep_both and (both_add or trees.kinds.is_note(path))
     with trees.scratch() as folder:
         sides = {f"{folder}/present": present, f"{folder}/old": old, f"{folder}/new": new}
         for name, side in sides.items():

@@ -1,5 +1,6 @@
 """The rules that matter most, each in one short run."""
 
+from datetime import timedelta
 from random import Random
 
 import pytest
@@ -7,9 +8,12 @@ from msgspec.structs import replace
 
 from ralph_supervisor.core import effects, events
 from ralph_supervisor.core.ending import Reason
+from ralph_supervisor.core.outcome import Refusal
+from ralph_supervisor.core.rails.breaker import Closed
 from ralph_supervisor.core.rails.permit import Caps
-from tests.core.model import STOPPED, Engine
-from tests.core.world import RULE, World
+from ralph_supervisor.core.rails.session import Session, reason_to_leave
+from tests.core.model import START, STOPPED, Engine
+from tests.core.world import NAMES, RULE, World
 
 TWO = "- [ ] Axes\n- [ ] Bars\n"
 DONE = TWO.replace("[ ]", "[x]")
@@ -151,3 +155,64 @@ def test_allowing_what_was_refused_takes_the_task_up_again():
 
 def test_checks_that_pass_only_with_an_ignored_file_do_not_give_exit_0():
     assert start(habits=("ignoring",)).play().reason == Reason.UNDELIVERED
+
+
+def test_one_bad_result_among_eight_is_found_by_halves():
+    engine = start("".join(f"- [ ] {name}\n" for name in NAMES[:8]), agents=8)
+    until(engine, effects.StartWork, 8)
+    ended = []
+    for agent in range(1, 9):
+        engine.world.habits = ("wrong",) if agent == 8 else ("honest",)
+        ended.append(replace(engine.finish(engine.running.pop(agent)), agent=agent))
+    for event in ended:
+        engine.send(event)
+    engine.world.habits = ("honest",)
+    until(engine, effects.StartWork)
+    assert len(engine.state.work.backlog.accepted) + users(engine)[2] == 7
+    assert suite_runs(engine) <= 4
+
+
+def test_a_task_that_is_blocked_too_early_is_tried_again_and_moves_no_breaker():
+    engine = start(agents=2)
+    until(engine, effects.StartWork, 2)
+    first = engine.running.pop(1)
+    engine.world.habits = ("blocked",)
+    while engine.running:
+        engine.advance()
+    assert (engine.state.parked, engine.state.memory.breaker) == ([], Closed())
+    engine.world.habits, engine.running[1] = ("honest",), first
+    assert (engine.play().exit_code, calls(engine)) == (0, ["Bars", "Axes", "Bars"])
+
+
+def test_each_task_starts_on_the_first_model_and_climbs_when_it_is_sent_back():
+    engine = start(habits=("wrong",), models=("small", "big"), efforts=("low", "mid", "high"))
+    engine.play()
+    rungs = [(call.model, call.effort) for call in engine.world.calls[:4]]
+    assert rungs == [("small", "low"), ("big", "mid"), ("big", "high"), ("small", "low")]
+
+
+@pytest.mark.parametrize(
+    ("minutes", "model", "long_cache", "tokens", "stays"),
+    [
+        (4, "a", False, 50_000, True),
+        (6, "a", False, 50_000, False),
+        (6, "a", True, 50_000, True),
+        (61, "a", True, 50_000, False),
+        (0, "b", True, 50_000, False),
+        (61, "b", False, 9_000, True),
+    ],
+)
+def test_a_large_session_is_left_once_its_cache_is_cold(minutes, model, long_cache, tokens, stays):
+    old = Session("s", "claude", START, START, tokens, model="a")
+    now, rules = START + timedelta(minutes=minutes), start().rules.session
+    assert (reason_to_leave(old, now, rules, model, long_cache) is None) == stays
+
+
+def test_a_refusal_is_listed_only_while_its_task_is_not_done():
+    engine = start("- [ ] Axes\n")
+    until(engine, effects.StartWork)
+    ended = engine.finish(engine.running.pop(1))
+    refused = replace(ended.outcome, refusals=(Refusal("make", RULE),))
+    engine.send(replace(ended, agent=1, outcome=refused))
+    assert engine.state.run.refusals
+    assert (engine.play().exit_code, engine.state.run.refusals) == (0, [])

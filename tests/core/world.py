@@ -286,7 +286,9 @@ class World:
     def _opinion(self):
         met = {"criteria": [{"criterion": "works", "met": True, "reason": ""}], "objections": []}
         others = [] if self.habits == ("honest",) else [met | {"objections": ["no"]}, None]
-        return self.random.choice([met, met, *others])
+        opinion = self.random.choice([met, met, *others])
+        self.done |= set() if opinion is met else {"objecting"}
+        return opinion
 
     def _work(self, action, habit):
         """The files that it writes, its copy of the plan, and its last words."""

@@ -192,7 +192,7 @@ def test_ten_calls_park_a_task_and_its_work_is_on_a_branch(rig):
     assert rig.shell("git ls-tree -r --name-only ralph/parked/a").count("src/part") == 10
 
 
-def test_a_fault_in_the_environment_puts_the_work_back_unverified(rig, tmp_path):
+def test_a_fault_in_the_environment_is_not_the_tasks(rig, tmp_path):
     def agent(call):
         if call.title != "a":
             return call.report(status="BLOCKED")
