@@ -8,7 +8,7 @@ from textual.reactive import reactive
 from textual.widget import Widget
 
 from ralph_supervisor.core.records import Assignment, Running
-from ralph_supervisor.dashboard.looks import bar, line, spread, toned
+from ralph_supervisor.dashboard.looks import MARKS, bar, line, spread, toned
 from ralph_supervisor.plans.model import Summary
 from ralph_supervisor.text import duration
 from ralph_supervisor.views import account
@@ -52,6 +52,8 @@ class Banner(Widget):
             yield spread(title, age, width)
             yield from self._doing(overview, width)
             yield _progress(run.tasks, self.board.results.parked, _outlook(self.board), width)
+            if overview.evidence:
+                yield _evidence(overview.evidence)
 
     def _doing(self, overview: Overview, width: int) -> Iterator[Content]:
         working = sorted(overview.run.assignments.items()) if overview.live else []
@@ -90,6 +92,13 @@ def _progress(tasks: Summary, parked: int, outlook: str, width: int) -> Content:
     stuck = min(parked, tasks.open_required)
     shares = (tasks.done / max(required, 1), "good"), (stuck / max(required, 1), "bad")
     return bar(max(width - words.cell_length, 5), *shares) + words
+
+
+def _evidence(counts: dict[str, int]) -> Content:
+    return Content("   ").join(
+        toned(f"{MARKS[level][0]} ", MARKS[level][1]) + toned(f"{number:,} {level}", "strong")
+        for level, number in counts.items()
+    )
 
 
 def _outlook(board: RunBoard) -> str:

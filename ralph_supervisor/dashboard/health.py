@@ -36,15 +36,16 @@ def _cost(board: RunBoard, width: int) -> Content:
     if not run.cost_usd:
         return labelled("Cost", toned("none reported", "quiet"))
     cap = f" of {dollars(run.caps.cost_usd)} " if run.caps.cost_usd else " "
+    cap += f"· {counted(run.reviews, 'review')} " * bool(run.reviews)
     words = labelled("Cost", toned(dollars(run.cost_usd), "strong"), toned(cap, "quiet"))
     return words + sparkline(board.costs, width - words.cell_length)
 
 
 def _checks(run: Run) -> Content:
     if any(result.failing for result in run.checks):
-        return line(f"✗ {account.checks(run.checks)}", "bad")
-    if any(result.status == "passed" for result in run.checks):
-        return toned("✓ ", "good") + line(account.checks(run.checks))
+        return line(f"✗ {account.checks(run)}", "bad")
+    if any(result.present for result in run.checks):
+        return toned("✓ ", "good") + line(account.checks(run))
     return toned("none: work is unverified", "warn")
 
 

@@ -12,10 +12,10 @@ WIDE = 150  # columns, from which the chosen task and the errors have room of th
 # For each state of a task: its mark, the mark's tone, and its meaning.
 MARKS = {
     "current": ("▶", "busy", "being worked on"),
-    "checked": ("✓", "good", "done and checked"),
-    "proven": ("◆", "good", "done, and a test shows it"),
-    "reviewed": ("★", "good", "done, checked and reviewed"),
-    "unverified": ("?", "warn", "done, but unverified"),
+    "proven": ("◆", "good", "proven: a test shows it"),
+    "reviewed": ("★", "good", "reviewed and approved"),
+    "checked": ("✓", "good", "checked: no test broke"),
+    "unverified": ("?", "warn", "unverified: no test ran"),
     "flagged": ("⚑", "warn", "done, but flagged for you"),
     "done": ("✓", "quiet", "done before this run"),
     "parked": ("✗", "bad", "parked"),

@@ -11,14 +11,19 @@ from ralph_supervisor.core.checks import CheckResult
 from ralph_supervisor.core.ending import End, Reason
 from ralph_supervisor.core.outcome import EVERY_COMMAND, Refusal
 from ralph_supervisor.core.rails.breaker import Breaker
-from ralph_supervisor.core.records import Caveat, Parked, Paused, Run, TaskRecord, Waiting
+from ralph_supervisor.core.records import Accepted, Caveat, Parked, Paused, Run, TaskRecord, Waiting
 from ralph_supervisor.plans.model import Summary
 from ralph_supervisor.text import counted, duration, listed, one_line
-from ralph_supervisor.views.overview import Overview, Results, tag
+from ralph_supervisor.views.overview import Overview, tag
 from ralph_supervisor.views.wording import clock, dollars, sentence
 
 _PAYERS = {"subscription": "nominal: a subscription pays", "api_key": "on an API key"}
-_CHECK_WORDS = {"absent": "not there yet", "timed_out": "timed out", "cannot_start": "cannot start"}
+_CHECK_WORDS = {
+    "absent": "not there yet",
+    "timed_out": "timed out",
+    "cannot_start": "cannot start",
+    "no_worse": "has only its old complaints",
+}
 _CAVEATS: dict[Caveat, str] = {
     "ignored": "Ignored by git, so a task's edit is not delivered",
     "kept_out": "Made by a task, and kept out of git as secret or large",
@@ -99,29 +104,46 @@ def progress(tasks: Summary, plan_file: str) -> str:
     return f"{', '.join([done, *counts])} ({plan_file})"
 
 
-def evidence(results: Results) -> str:
-    levels = ", ".join(f"{number:,} {level}" for level, number in results.evidence.items())
+def evidence(overview: Overview) -> str:
+    levels = ", ".join(f"{number:,} {level}" for level, number in overview.evidence.items())
     if not levels:
         return "No task accepted in this run"
-    return f"{results.accepted:,} accepted in this run: {levels}"
+    return f"{overview.accepted:,} accepted in this run: {levels}"
+
+
+def shown_by(task: TaskRecord) -> str:
+    """An accepted task's proof, by its first test's own name, or why it has none."""
+    level = task.state.evidence if isinstance(task.state, Accepted) else ""
+    if not task.proof:
+        return f"{level}. {task.why_unproven}" if task.why_unproven else level
+    name = task.proof[0].partition("[")[0].rpartition("::")[2] if "::" in task.proof[0] else ""
+    more = f" and {len(task.proof) - 1} more" * (len(task.proof) > 1)
+    return f"{'reviewed, and ' * (level == 'reviewed')}proven by {name or task.proof[0]}{more}"
 
 
 def check_outcome(result: CheckResult) -> str:
-    return _CHECK_WORDS.get(result.status, result.status)
+    words, failing = _CHECK_WORDS.get(result.status, result.status), len(result.failures)
+    if 0 < failing <= result.tests:
+        return f"{words} ({failing:,} of {counted(result.tests, 'test')})"
+    if failing:
+        is_test = result.check.kind in ("tests", "verify")
+        return f"{words} ({counted(failing, 'test' if is_test else 'complaint')})"
+    return f"{words} ({counted(result.tests, 'test')})" if result.tests else words
 
 
-def checks(results: Iterable[CheckResult]) -> str:
+def checks(run: Run) -> str:
     """What fails comes first."""
     told = [
         f"{result.check.command} {check_outcome(result)}"
-        + (f" ({counted(len(result.failures), 'test')})" if result.failures else "")
-        for result in sorted(results, key=lambda result: not result.failing)
+        for result in sorted(run.checks, key=lambda result: not result.failing)
     ]
+    told += [counted(len(run.flaky), "flaky test")] * bool(run.flaky)
     return "; ".join(told) or "None: nothing checks the work (name a command with --check)"
 
 
 def cost(run: Run) -> str:
     calls = counted(run.loop_count, "call")
+    calls += f" and {counted(run.reviews, 'review')}" * bool(run.reviews)
     if not run.cost_usd:
         return f"{calls}, no cost reported{' yet' if run.assignments else ''}"
     cap = f" of {dollars(run.caps.cost_usd)}" if run.caps.cost_usd else ""

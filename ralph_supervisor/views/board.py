@@ -67,7 +67,7 @@ def read_board(project: Project, now: datetime) -> Board:
         entries = list(_entries(plan and masked(project, plan), _states(store, overview)))
         results = results_of(store, run.id)
         costs = [call.cost_usd for call in store.calls(run.id, _COSTS_SHOWN) if call.loop]
-    return RunBoard(overview, results, entries, costs, _work_left(overview, results, entries))
+    return RunBoard(overview, results, entries, costs, _work_left(overview, entries))
 
 
 def signs_of_change(project: Project, board: Board) -> object:
@@ -108,10 +108,10 @@ def _state(task: Task, recorded: str) -> str:
     return "optional" if task.mark is Mark.OPEN and not task.required else task.mark.value
 
 
-def _work_left(overview: Overview, results: Results, entries: list[Entry]) -> float | None:
-    if not (overview.live and results.accepted):
+def _work_left(overview: Overview, entries: list[Entry]) -> float | None:
+    if not (overview.live and overview.accepted):
         return None
     run = overview.run
-    each = (run.time_spent.agent + run.time_spent.checks) / results.accepted
+    each = (run.time_spent.agent + run.time_spent.checks) / overview.accepted
     to_do = sum(entry.state in ("open", "current") and not entry.depth for entry in entries)
     return each * to_do / max(len(run.assignments), 1)

@@ -36,7 +36,9 @@ class Fields(msgspec.Struct, frozen=True, kw_only=True):
     timestamp: str
     started: str | None = None
     ended: str | None = None
+    evidence: dict[str, int] = {}
     loop_count: int = 0
+    reviews: int = 0
     cost_usd: float = 0.0
     current_task: str | None = None
     circuit: str = "CLOSED"
@@ -44,6 +46,7 @@ class Fields(msgspec.Struct, frozen=True, kw_only=True):
     tasks: Summary
     plan_file: str
     plan_changed: bool = False
+    flaky: tuple[str, ...] = ()
     undelivered: Undelivered | None = None
     caveats: Caveats = {}
     copies: str | None = None
@@ -71,7 +74,9 @@ def fields_of(overview: Overview) -> Fields:
         timestamp=stamp(overview.now),
         started=stamp(run.started),
         ended=stamp(run.updated) if end else None,
+        evidence=overview.evidence,
         loop_count=run.loop_count,
+        reviews=run.reviews,
         cost_usd=round(run.cost_usd, 6),
         current_task=working[0][1].title if working else None,
         circuit=tag(overview.breaker),
@@ -79,6 +84,7 @@ def fields_of(overview: Overview) -> Fields:
         tasks=run.tasks,
         plan_file=run.plan_file,
         plan_changed=overview.plan_changed,
+        flaky=run.flaky,
         undelivered=run.undelivered,
         caveats={kind: paths for kind, paths in run.caveats.items() if paths},
         copies=run.copies or None,

@@ -32,6 +32,7 @@ class Overview(Struct, frozen=True, kw_only=True):
     run: Run
     breaker: Breaker
     usage: Usage
+    evidence: dict[str, int] = {}  # the plan's accepted tasks, by level
     crashed: bool = False
     plan_changed: bool = False  # since the run; `run.tasks` then counts the file as it is now
 
@@ -44,6 +45,10 @@ class Overview(Struct, frozen=True, kw_only=True):
     @property
     def live(self) -> bool:
         return not self.crashed and not isinstance(self.run.phase, End)
+
+    @property
+    def accepted(self) -> int:
+        return sum(self.evidence.values())
 
     @property
     def seconds(self) -> float:
@@ -64,18 +69,13 @@ class Idle(Struct):
 
 
 class Results(Struct, frozen=True):
-    """What became of a run's tasks: all of them in numbers, and the latest few in full."""
+    """What became of a run's tasks: those that need a person in numbers, and the latest few."""
 
-    evidence: dict[str, int]  # the plan's accepted tasks, by level
     parked: int
     flagged: int
     last_accepted: list[TaskRecord]
     last_parked: list[TaskRecord]
     last_flagged: list[TaskRecord]
-
-    @property
-    def accepted(self) -> int:
-        return sum(self.evidence.values())
 
 
 def tag(state: Struct) -> str:
@@ -92,19 +92,32 @@ def overview_of(project: Project, store: Store, run: Run, now: datetime) -> Over
     calls, tokens, first = store.last_hour(now)
     next_reset = now if first is None else datetime.fromtimestamp(first, UTC) + HOUR
     usage = Usage(calls, tokens, next_reset)
-    breaker = store.memory().breaker
-    return Overview(root=project.root, now=now, run=run, breaker=breaker, usage=usage)
+    return Overview(
+        root=project.root,
+        now=now,
+        run=run,
+        breaker=store.memory().breaker,
+        usage=usage,
+        evidence=evidence_of(store, run.id),
+    )
+
+
+def evidence_of(store: Store, run_id: int) -> dict[str, int]:
+    """The strongest first."""
+    totals = Counter[str]()
+    for standing, kind, _, number in store.counts(run_id):
+        totals[standing] += number * (kind == "task")
+    return {level: totals[level] for level in ACCEPTED if totals[level]}
 
 
 def results_of(store: Store, run_id: int) -> Results:
-    totals, flagged = Counter[str](), 0
-    for standing, kind, has_flags, number in store.counts(run_id):
-        totals[standing] += number if kind == "task" or standing == "parked" else 0
+    parked, flagged = 0, 0
+    for standing, _, has_flags, number in store.counts(run_id):
+        parked += number * (standing == "parked")
         flagged += number * has_flags
     accepted = store.tasks(run_id, *ACCEPTED, last=MOST_SHOWN)
     return Results(
-        evidence={level: totals[level] for level in ACCEPTED if totals[level]},
-        parked=totals["parked"],
+        parked=parked,
         flagged=flagged,
         last_accepted=[task for task in accepted if task.kind == "task"],
         last_parked=store.tasks(run_id, "parked", last=MOST_SHOWN),

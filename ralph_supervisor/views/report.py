@@ -17,7 +17,7 @@ from ralph_supervisor.views import account
 from ralph_supervisor.views.document import Block, Fact, Facts, Heading, Paragraph, Verbatim
 from ralph_supervisor.views.fields import fields_of
 from ralph_supervisor.views.outside import masked, observe, run_plan
-from ralph_supervisor.views.overview import Overview, Results, results_of
+from ralph_supervisor.views.overview import Overview, evidence_of
 from ralph_supervisor.views.task_record import record_blocks, record_fields
 from ralph_supervisor.views.wording import clock
 
@@ -28,7 +28,6 @@ _NOT_OF_THE_RUN = ("circuit", "calls_made_this_hour", "tokens_used_this_hour", "
 
 class Report(Struct, frozen=True):
     overview: Overview
-    results: Results
     tasks: list[TaskRecord]
     calls: list[CallRecord]
     still_open: list[Task]  # known only of the latest run
@@ -43,12 +42,12 @@ def report_on(project: Project, store: Store, run_id: int | None, now: datetime)
     if is_latest:
         run = replace(latest.run, tasks=run.tasks)
     crashed = not isinstance(run.phase, End) and (latest.crashed or not is_latest)
-    overview = replace(latest, run=run, crashed=crashed, plan_changed=False)
+    evidence = evidence_of(store, run.id)
+    overview = replace(latest, run=run, evidence=evidence, crashed=crashed, plan_changed=False)
     plan = run_plan(store, run) if is_latest else None
     tasks = masked(project, plan).tasks if plan else ()
     still_open = list(filter(is_owed, tasks))
-    results = results_of(store, run.id)
-    return Report(overview, results, store.tasks(run.id), store.calls(run.id), still_open)
+    return Report(overview, store.tasks(run.id), store.calls(run.id), still_open)
 
 
 def report_blocks(report: Report) -> Iterator[Block]:
@@ -80,7 +79,6 @@ def report_fields(report: Report) -> dict[str, object]:
         "payer": run.payer,
         "branch": run.branch,
         "plan": run.tasks,
-        "evidence": report.results.evidence,
         "time_spent": run.time_spent,
         "checks": [asdict(result) for result in run.checks],
         "notices": run.notices,
@@ -94,10 +92,11 @@ def report_fields(report: Report) -> dict[str, object]:
 def _summary(report: Report) -> list[Fact]:
     run = report.overview.run
     return [
-        Fact("Run", account.setting(report.overview)),
+        Fact("Done", account.evidence(report.overview)),
         Fact("Plan", account.progress(run.tasks, run.plan_file)),
-        Fact("Done", account.evidence(report.results)),
-        Fact("Checks", account.checks(run.checks)),
+        Fact("Checks", account.checks(run)),
+        *(Fact("" if at else "Flaky", "", test) for at, test in enumerate(run.flaky)),
+        Fact("Run", account.setting(report.overview)),
         Fact("Cost", account.cost(run)),
         Fact("Time", account.time_spent(run)),
     ]

@@ -1,16 +1,18 @@
 """The morning on one screen: the answer, the evidence, what needs a person, and what to run."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from itertools import groupby, zip_longest
 
+from ralph_supervisor.core.records import TaskRecord
 from ralph_supervisor.project import Project
 from ralph_supervisor.store.database import Store
-from ralph_supervisor.text import counted, listed, one_line
+from ralph_supervisor.text import counted, one_line
 from ralph_supervisor.views import account
 from ralph_supervisor.views.account import Need
 from ralph_supervisor.views.next_step import Step, first_step, next_step
 from ralph_supervisor.views.overview import Idle, Overview, Results, overview_of, results_of
-from ralph_supervisor.views.wording import columns, wrapped
+from ralph_supervisor.views.wording import clipped, columns, wrapped
 
 WIDTH = 80
 HEIGHT = 22  # of 24, leaving one row for the command that asked and one for the next prompt
@@ -30,7 +32,7 @@ def headline(project: Project, store: Store) -> tuple[str, str]:
     needs = account.needs(overview, results.last_parked[::-1], results.last_flagged[::-1])
     lines = [
         account.answer(overview),
-        f"{account.progress(run.tasks, run.plan_file)}. {account.evidence(results)}.",
+        f"{account.progress(run.tasks, run.plan_file)}. {account.evidence(overview)}.",
         *(f"{need.kind}: {need.text}" for need in _by_turns(needs)[:3]),
         f"{account.cost(run)}.",
     ]
@@ -40,28 +42,25 @@ def headline(project: Project, store: Store) -> tuple[str, str]:
 
 def screen(overview: Overview, results: Results) -> list[str]:
     run = overview.run
-    head = [
-        *wrapped(account.answer(overview), WIDTH, 4),
-        "",
-        *_row(f"Run {run.id}", account.setting(overview), WIDTH),
-        *_row("Plan", account.progress(run.tasks, run.plan_file), WIDTH),
-    ]
+    head = [*wrapped(account.answer(overview), WIDTH, 4), ""]
+    plan = _row("Plan", account.progress(run.tasks, run.plan_file), WIDTH)
     if overview.plan_changed:
-        head += _row("", "The plan has changed since the run.", WIDTH)
-    return head + body(overview, results, WIDTH, HEIGHT - len(head))
+        plan += _row("", "The plan has changed since the run.", WIDTH)
+    about = plan + _row(f"Run {run.id}", account.setting(overview), WIDTH)
+    return head + body(overview, results, WIDTH, HEIGHT - len(head), about)
 
 
 def idle_screen(idle: Idle) -> list[str]:
     return ["Idle: Ralph has not run here yet.", "", *idle_body(idle, WIDTH)]
 
 
-def body(overview: Overview, results: Results, width: int, height: int) -> list[str]:
+def body(
+    overview: Overview, results: Results, width: int, height: int, about: Sequence[str] = ()
+) -> list[str]:
     """From what was done to the command to run next, which is the last line."""
     run = overview.run
-    done = _row("Done", account.evidence(results), width, 2)
-    titles = [task.title for task in reversed(results.last_accepted)]
-    latest = _row("", f"latest: {listed(titles, len(titles))}", width) if titles else []
-    checks = _row("Checks", account.checks(run.checks), width, 2)
+    done = _row("Done", account.evidence(overview), width, 2)
+    facts = [*_row("Checks", account.checks(run), width, 2), *about]
     spent = [
         *_row("Cost", account.cost(run), width, 2),
         *_row("Time", account.time_spent(run), width, 2),
@@ -71,11 +70,12 @@ def body(overview: Overview, results: Results, width: int, height: int) -> list[
     in_full = [line for need in needs for line in _need(need, width, _MOST_LINES)]
     total = len(needs) + results.parked - len(results.last_parked)
     total += results.flagged - len(results.last_flagged)
-    airy = [*done, *latest, *checks, *([""] if needs else []), *in_full, "", *spent, "", *step]
-    if total == len(needs) and _height(airy, width) <= height:
-        return airy
-    room = height - _height(done + checks + spent + step, width)
-    return done + checks + _needs_within(needs, total, room, width) + spent + step
+    rest = [*facts, *([""] if needs else []), *in_full, "", *spent, "", *step]
+    if total != len(needs) or _height(done + rest, width) > height:
+        room = height - _height(done + facts + spent + step, width)
+        rest = facts + _needs_within(needs, total, room, width) + spent + step
+    room = height - _height(done + rest, width)
+    return done + _proofs_within(results.last_accepted, overview.accepted, room, width) + rest
 
 
 def idle_body(idle: Idle, width: int) -> list[str]:
@@ -92,6 +92,18 @@ def _own_run(project: Project, store: Store) -> tuple[Overview, Results]:
     run = store.run()
     assert run, "a run saves itself before it tells of itself"
     return overview_of(project, store, run, datetime.now(UTC)), results_of(store, run.id)
+
+
+def _proofs_within(tasks: list[TaskRecord], total: int, room: int, width: int) -> list[str]:
+    """As many of the latest as fit."""
+    told = [f"{clipped(one_line(t.title), width // 2)}: {account.shown_by(t)}" for t in tasks]
+    for count in range(len(told), 0, -1):
+        lines = [line for text in told[-count:] for line in _row("", text, width, 2)]
+        if total > count:
+            lines += _row("", f"and {total - count:,} earlier: see `ralph report`", width)
+        if len(lines) <= room:
+            return lines
+    return []
 
 
 def _needs_within(needs: list[Need], total: int, room: int, width: int) -> list[str]:

@@ -14,10 +14,10 @@ from ralph_supervisor.views.wording import dollars
 _MOST_FILES = 40
 _MEANING = {
     "working": "not finished",
-    "unverified": "done, unverified: no passing check stands behind it",
-    "checked": "done, checked: the checks passed",
+    "unverified": "done, unverified: no test stands behind it",
+    "checked": "done, checked: it broke no test, and no test shows that it is done",
     "proven": "done, proven: a test fails without its change and passes with it",
-    "reviewed": "done, reviewed: the checks passed and a reviewer approved",
+    "reviewed": "done, reviewed: a fresh reviewer approved it",
 }
 
 
@@ -66,6 +66,9 @@ def _outcome(task: TaskRecord) -> Iterator[Fact]:
             yield Fact("It holds", listed(state.saved.paths, _MOST_FILES))
     else:
         yield Fact("Outcome", _MEANING[standing(task)])
+    if isinstance(state, Accepted):
+        yield from (Fact("" if at else "Proof", "", test) for at, test in enumerate(task.proof))
+        yield from [Fact("No proof", task.why_unproven)] * bool(task.why_unproven)
     yield from (Fact("Flag", flag) for flag in task.flags)
     if not isinstance(state, Accepted):
         yield from (Fact("Refused", "allow with", rule) for rule in task.refused)
@@ -75,7 +78,7 @@ def _outcome(task: TaskRecord) -> Iterator[Fact]:
     if task.agent:
         yield Fact("Agent", f"number {task.agent}")
     for result in task.checks:
-        failures = f" ({listed(result.failures)})" if result.failures else ""
+        failures = f": {listed(result.failures)}" if result.failures else ""
         yield Fact("Check", f"{result.check.command} {check_outcome(result)}{failures}")
 
 

@@ -36,6 +36,8 @@ async def test_the_smallest_screen_shows_the_whole_run_at_a_glance(repo):
             "Ingredients without an aisle",
             "Edit kitchen/aisles.py",
             "2 of 80 calls",
+            "3 proven",
+            "2 reviews",
             "62%, resets 1h 37m",
             "31%, resets 3d 3h",
             "$5.57 ▅▃▂▄▆█▅▄▃▄",
@@ -174,7 +176,13 @@ async def test_choosing_a_task_shows_its_record_check_output_and_diff(repo):
     night.records[key] = replace(night.records[key], checks=checks)
     async with watching(night.end("stopped").project, (100, 44)) as pilot:
         await pilot.press("home", "enter")
-        for fact in ("done, checked", "64 passed in 3.10s", "+print('菜谱')", f"+# {AS_TEXT}"):
+        for fact in (
+            "done, proven",
+            "test_ranges",
+            "64 passed in 3.10s",
+            "+print('菜谱')",
+            f"+# {AS_TEXT}",
+        ):
             await until(pilot, fact)
         await pilot.press("escape", "down", "enter")
         await until(pilot, "Ticked outside")

@@ -36,13 +36,16 @@ HOSTILE = "[bold red]a[/] \x1b[2J\x1b]0;title\x07<b>*c*</b> [@click=app.quit]d[/
 AS_TEXT = "[bold red]a[/] <b>*c*</b> [@click=app.quit]d[/] `e` [/nope]"
 PLAN = ".ralph/fix_plan.md"
 TESTS = Check("tests", "pytest -q")
-PASSED = CheckResult(TESTS, "passed", excerpt="64 passed in 3.10s", seconds=3.1)
+PASSED = CheckResult(TESTS, "passed", excerpt="64 passed in 3.10s", seconds=3.1, tests=64)
 FAILED = CheckResult(
     TESTS,
     "failed",
     ("tests/test_sync.py::test_offline_edits_merge",),
     "FAILED tests/test_sync.py::test_offline_edits_merge - assert 2 == 3\n1 failed, 63 passed",
+    tests=64,
 )
+CUPS, MERGES = "tests/test_units.py::test_cups[us]", "tests/test_list.py::test_merges_flour"
+NO_TEST = "It brings no test that the checks run."
 KITCHEN = """\
 # Kitchen
 
@@ -159,20 +162,24 @@ def usual_night(root):
     night = Night(root)
     night.accept(
         "Parse recipes",
+        "proven",
+        proof=("tests/test_parse.py::test_fractions", "tests/test_parse.py::test_ranges"),
         costs=(0.62,),
         commits=["3f9c2ab Parse recipes from Markdown"],
         files=[FileStat("kitchen/parse.py", 88, 0), FileStat("tests/test_parse.py", 54, 0)],
         last_words="Recipes are parsed from Markdown, with tests for fractions and ranges.",
     )
-    night.accept("Convert between", costs=(0.35, 0.21))
-    night.accept("Scale a recipe", costs=(0.44,), flags=["It removed test_halving from the tests."])
-    night.accept("中文", "reviewed", costs=(0.83,))
+    night.accept("Convert between", "proven", costs=(0.35, 0.21), proof=(CUPS,))
+    flags = ["It removed test_halving from the tests."]
+    night.accept("Scale a recipe", costs=(0.44,), flags=flags, why_unproven=NO_TEST)
+    night.accept("中文", "reviewed", costs=(0.83,), why_unproven="It changes no code.")
     saved = ParkedWork("ralph/parked/sync-recipes", ("kitchen/sync.py",))
     parked = Parked("test_offline_edits_merge still fails after 3 attempts", saved)
     night.record("Sync recipes", parked, (1.1, 0.7, 0.5), checks=(FAILED,), feedback=FAILED.excerpt)
-    night.accept("Merge ingredients", costs=(0.3, 0.52))
+    night.accept("Merge ingredients", "proven", costs=(0.3, 0.52), proof=(MERGES,))
     night.assign("Group the list", attempt=2)
     run = night.run
+    run.reviews = 2
     run.checks, run.time_spent = (PASSED,), TimeSpent(7400, 310, 3400)
     run.refusals = [Refusal("docker compose up -d", "Bash(docker compose *)")]
     run.problems = [

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from ralph_supervisor.cli.report import main
 from ralph_supervisor.core.records import Parked
 from ralph_supervisor.views.document import Fact, Facts, Heading, Paragraph, Verbatim, as_markdown
-from tests.views.nights import AS_TEXT, FAILED, HOSTILE, Night, usual_night
+from tests.views.nights import AS_TEXT, FAILED, HOSTILE, NO_TEST, Night, usual_night
 
 
 @pytest.fixture
@@ -28,6 +28,8 @@ def test_the_report_holds_each_tasks_whole_record(repo, report, form):
         "kitchen/parse.py +88 -0",
         "1 attempt, 6m 40s, $0.62",
         "done, reviewed",
+        "tests/test_parse.py::test_ranges",
+        NO_TEST,
         "ralph --rollback 1",
         "with tests for fractions and ranges",
         "ralph/parked/sync-recipes",
@@ -50,10 +52,21 @@ def test_the_json_report_gives_every_task_the_same_fields(repo, report):
         5,
         10,
     )
-    assert (first["state"], first["evidence"], first["flags"]) == ("accepted", "checked", [])
+    assert (first["state"], first["evidence"], first["flags"]) == ("accepted", "proven", [])
+    assert (len(first["proof"]), told["tasks"][2]["why_unproven"]) == (2, NO_TEST)
     assert parked["set_aside"]["branch"] == "ralph/parked/sync-recipes"
     assert parked["checks"][0]["failures"] == list(FAILED.failures)
     assert first.keys() == parked.keys()
+
+
+def test_an_earlier_runs_report_has_its_own_evidence_and_flaky_tests(repo, report):
+    first = usual_night(repo)
+    first.run.flaky = ("tests/test_sync.py::test_race",)
+    first.end("stopped")
+    Night(repo).end("stopped")
+    text = " ".join(report("1").stdout.split())
+    assert "3 proven" in text and "Flaky tests/test_sync.py::test_race" in text
+    assert json.loads(report("--json").stdout)["evidence"] == {}
 
 
 def test_with_several_agents_the_report_says_which_did_a_task(repo, report):

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from rich.cells import cell_len
 
 from ralph_supervisor.cli.status import show, show_all, show_circuit
+from ralph_supervisor.core.checks import Check, CheckResult
 from ralph_supervisor.core.ending import End, Reason
 from ralph_supervisor.core.outcome import Refusal
 from ralph_supervisor.core.rails.breaker import Closed, HalfOpen, Open
@@ -28,10 +29,13 @@ from ralph_supervisor.views.overview import Overview, Results, Usage
 from ralph_supervisor.views.status import headline, morning, screen
 from tests.views.nights import (
     AS_TEXT,
+    CUPS,
     FAILED,
     HOSTILE,
     KITCHEN,
+    MERGES,
     NOW,
+    PASSED,
     Night,
     long_night,
     usual_night,
@@ -88,6 +92,8 @@ def test_a_live_run_leads_with_its_task_and_has_the_fields_that_scripts_know(rep
         "last_action": "executing",
         "exit_reason": "",
         "loop_count": 10,
+        "reviews": 2,
+        "evidence": {"proven": 3, "reviewed": 1, "checked": 1},
         "cost_usd": 5.57,
         "current_task": "Group the list by supermarket aisle",
         "circuit": "CLOSED",
@@ -158,15 +164,42 @@ def test_the_morning_tells_the_evidence_and_what_needs_a_person(repo, status):
     assert text.startswith("Stopped: All that is left is parked.")
     for fact in (
         "5 of 11 tasks done",
-        "5 accepted in this run: 1 reviewed, 4 checked",
+        "5 accepted in this run: 3 proven, 1 reviewed, 1 checked",
         "Sync recipes between devices: test_offline_edits_merge still fails after 3 attempts",
         "ralph/parked/sync-recipes",
         "docker compose up -d EXTRA_ALLOWED_TOOLS needs Bash(docker compose *)",
         "It removed test_halving from the tests.",
-        "$5.57 for 10 calls",
+        "$5.57 for 10 calls and 2 reviews",
         "agent 2h 03m, checks 5m 10s, waiting 56m 40s",
     ):
         assert fact in text
+
+
+def test_the_evidence_comes_first_with_each_tasks_proof_or_why_it_has_none(repo, status):
+    night = Night(repo)
+    night.accept("Parse", "proven", proof=(CUPS, MERGES))
+    night.accept("Convert", "reviewed", proof=("./verify.sh",))
+    night.accept("Scale", why_unproven="It changes no code.")
+    night.end("stopped")
+    assert [line.strip() for line in status().splitlines()[2:6]] == [
+        "Done     3 accepted in this run: 1 proven, 1 reviewed, 1 checked",
+        "Parse recipes from Markdown: proven by test_cups and 1 more",
+        "Convert between metric and US units: reviewed, and proven by",
+        "./verify.sh",
+    ]
+    assert "servings: checked. It changes no code." in " ".join(status().split())
+
+
+def test_each_check_has_its_number_of_tests_and_flaky_ones_are_told(repo, status):
+    night = Night(repo)
+    night.run.checks = (CheckResult(Check("lint", "ruff check"), "no_worse"), PASSED, FAILED)
+    night.run.flaky = (CUPS,)
+    night.end("stopped")
+    assert (
+        "pytest -q failed (1 of 64 tests); ruff check has only its old complaints; "
+        "pytest -q passed (64 tests); 1 flaky test"
+    ) in " ".join(status().split())
+    assert status(as_json=True)["flaky"] == [CUPS]
 
 
 def test_the_command_that_brings_wiped_work_back_is_never_cut_or_broken(repo, status):
@@ -293,9 +326,10 @@ def test_the_status_fits_one_screen_however_bad_the_night(repo, words, numbers, 
     saved = ParkedWork("ralph/parked/one", ())
     task = TaskRecord(key="k", title=words, state=Parked(words, saved), flags=[words])
     tasks = [replace(task, title=f"{number} {words}") for number in range(8)]
-    results = Results({"checked": 8}, parked, flagged, tasks, tasks[:parked], tasks[:flagged])
+    results = Results(parked, flagged, tasks, tasks[:parked], tasks[:flagged])
     facts = {"breaker": Closed(), "usage": Usage(0, 0, NOW), "plan_changed": changed}
-    lines = screen(Overview(root=repo, now=NOW, run=run, **facts), results)
+    overview = Overview(root=repo, now=NOW, run=run, evidence={"checked": 8}, **facts)
+    lines = screen(overview, results)
     assert len(lines) <= 22 and max(map(cell_len, lines)) <= 80
     assert all(line.isprintable() for line in lines)
     assert lines[0].startswith("Stopped") and lines[-1].strip() == "ralph"
