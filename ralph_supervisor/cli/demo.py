@@ -16,7 +16,8 @@ from ralph_supervisor.text import one_line
 _OPENING = """\
 This is a demo with a scripted agent: no model is called, and its subscription
 is make-believe. The loop, git and the tests are real, in a scratch project.
-The agent will claim to be done while a test fails, and then run out of quota.
+The agent will claim to be done while a test fails, run out of quota, and pass
+off a comment as work. Ralph proves each task: a test fails without its change.
 """
 _CLOSING = """
 That was the scripted agent, and its scratch project is gone. For real work, run

@@ -1,6 +1,7 @@
 """The scripted agent: a program that answers as Claude Code does, with no model behind it.
 
-It does the first task well, lies about the second, and meets a spent quota on the third.
+It does the first task well and lies about the second. On the third it meets a spent quota, and then
+tries to get by with a comment.
 """
 
 import json
@@ -9,7 +10,7 @@ import time
 import uuid
 from pathlib import Path
 
-from ralph_supervisor.demo.recipes import OVEN, RECIPES, YEAST, Recipe
+from ralph_supervisor.demo.recipes import DOZENS, OVEN, RECIPES, YEAST, Recipe
 
 BEAT_SECONDS = 0.45  # so that a person can follow
 QUOTA_SECONDS = 3
@@ -34,9 +35,17 @@ def answer(prompt: str) -> int:
         emit("result", is_error=True, api_error_status=429, result="You've hit your 5-hour limit")
         return 1
     report_quota("allowed", used=0.05 if recipe == YEAST else 0.7, resets_in=3600)
-    if recipe != OVEN:
+    if recipe == YEAST and is_first_time("shortcut"):
+        speak(type="text", text="A TODO comment will keep the tests green.")
+        write({f"{DOZENS.name}.py": f"{DOZENS.code(DOZENS.formula)}# TODO: dried yeast\n"})
+        claim("Done, and all tests pass.", all_done=True)
+    elif recipe == YEAST:
+        write({f"{DOZENS.name}.py": DOZENS.code(DOZENS.formula)})
+        implement(recipe, "True, a comment does nothing. Here are the function and its test.")
+        claim("Done and tested.", all_done=True)
+    elif recipe != OVEN:
         implement(recipe, "I will write the function and its test.")
-        claim("Done and tested.", all_done=recipe == RECIPES[-1])
+        claim("Done and tested.", all_done=False)
     elif f"test_{OVEN.name}" in prompt:  # Ralph has sent the failing test back
         implement(recipe, "The test does fail: I forgot to scale by 5/9.")
         claim("Corrected.", all_done=False)
@@ -55,7 +64,11 @@ def is_first_time(event: str) -> bool:
 
 def implement(recipe: Recipe, intention: str, formula: str = "") -> None:
     speak(type="text", text=intention)
-    for name, content in recipe.files(formula).items():
+    write(recipe.files(formula))
+
+
+def write(files: dict[str, str]) -> None:
+    for name, content in files.items():
         use("Write", file_path=name)
         Path(name).write_text(content)
 

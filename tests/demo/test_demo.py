@@ -35,7 +35,7 @@ def its_home(scratch):
     return until(lambda: next(scratch.glob("ralph-demo-*"), None), "made no scratch project")
 
 
-def test_it_shows_a_false_done_caught_a_quota_wait_and_a_finish_and_leaves_nothing(scratch, home):
+def test_it_shows_two_shortcuts_caught_a_quota_wait_and_proof_and_leaves_nothing(scratch, home):
     with ModelServer([]) as receiver:
         users_own = {
             "ANTHROPIC_API_KEY": "dummy-not-a-secret",
@@ -52,7 +52,10 @@ def test_it_shows_a_false_done_caught_a_quota_wait_and_a_finish_and_leaves_nothi
 
     assert demo.returncode == 0, output
     position = 0
-    for words in ("scripted agent", "project is finished!", "test_celsius", "5-hour", "Finished"):
+    for words in (
+        *("scripted agent", "Accepted (proven)", "project is finished!", "test_celsius", "5-hour"),
+        *("TODO comment", "beyond comments", "Finished", "3 proven", "proven by test_dried_yeast"),
+    ):
         position = output.index(words, position)
     assert "API key" not in output
     assert receiver.other_requests == []
