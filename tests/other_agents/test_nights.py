@@ -103,6 +103,28 @@ def test_a_codex_reviewers_objection_goes_back_to_the_worker(openai, kitchen):
         )
 
 
+@pytest.mark.parametrize(
+    ("flags", "met", "code", "standing"),
+    [
+        ([], True, 0, ("accepted", "checked", 0)),
+        (["--review"], True, 0, ("accepted", "reviewed", 1)),
+        (["--review"], False, 3, ("parked", None, 2)),
+    ],
+)
+def test_a_custom_agent_reviews_only_when_asked(kitchen, monkeypatch, flags, met, code, standing):
+    verdict = {"criteria": [{"criterion": "Boil", "met": met, "reason": "Felt."}], "objections": []}
+    (kitchen / PLAN).write_text("- [ ] Boil\n")
+    (kitchen / "cook").write_text(
+        f"if grep -q '^Your task: Review'; then echo Looking.; echo '{json.dumps(verdict)}'\n"
+        f"else echo water >> pot; {tick('Boil')}; echo '{SIGN_OFF}'; fi\n"
+    )
+    monkeypatch.setenv("AGENT_COMMAND", "sh cook")
+    status = ralph("--tool", "custom", *flags, exits=code)
+    task = json.loads(output("ralph", "report", "--json"))["tasks"][0]
+    assert (task["state"], task["evidence"], status["reviews"]) == standing
+    assert (kitchen / "pot").exists() == met
+
+
 def test_a_program_that_only_echoes_a_sign_off_finishes_nothing(kitchen, monkeypatch):
     (kitchen / PLAN).unlink()
     (kitchen / ".ralph/PROMPT.md").write_text(f"# Soup\nMake soup, then say:\n{SIGN_OFF}\n")
