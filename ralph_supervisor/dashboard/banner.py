@@ -7,10 +7,10 @@ from textual.geometry import Size
 from textual.reactive import reactive
 from textual.widget import Widget
 
-from ralph_supervisor.core.records import Assignment, Running
+from ralph_supervisor.core.records import Assignment, Run, Running
 from ralph_supervisor.dashboard.looks import MARKS, bar, line, spread, toned
 from ralph_supervisor.plans.model import Summary
-from ralph_supervisor.text import duration
+from ralph_supervisor.text import counted, duration
 from ralph_supervisor.views import account
 from ralph_supervisor.views.board import Board, IdleBoard, RunBoard
 from ralph_supervisor.views.overview import Overview
@@ -52,8 +52,8 @@ class Banner(Widget):
             yield spread(title, age, width)
             yield from self._doing(overview, width)
             yield _progress(run.tasks, self.board.results.parked, _outlook(self.board), width)
-            if overview.evidence:
-                yield _evidence(overview.evidence)
+            if overview.evidence or run.reviews or run.flaky:
+                yield spread(_evidence(overview.evidence), _extras(run), width)
 
     def _doing(self, overview: Overview, width: int) -> Iterator[Content]:
         working = sorted(overview.run.assignments.items()) if overview.live else []
@@ -99,6 +99,11 @@ def _evidence(counts: dict[str, int]) -> Content:
         toned(f"{MARKS[level][0]} ", MARKS[level][1]) + toned(f"{number:,} {level}", "strong")
         for level, number in counts.items()
     )
+
+
+def _extras(run: Run) -> Content:
+    counts = ((len(run.flaky), "flaky test", "warn"), (run.reviews, "review", "quiet"))
+    return Content("  ").join(toned(counted(n, noun), tone) for n, noun, tone in counts if n)
 
 
 def _outlook(board: RunBoard) -> str:

@@ -36,7 +36,6 @@ def _cost(board: RunBoard, width: int) -> Content:
     if not run.cost_usd:
         return labelled("Cost", toned("none reported", "quiet"))
     cap = f" of {dollars(run.caps.cost_usd)} " if run.caps.cost_usd else " "
-    cap += f"· {counted(run.reviews, 'review')} " * bool(run.reviews)
     words = labelled("Cost", toned(dollars(run.cost_usd), "strong"), toned(cap, "quiet"))
     return words + sparkline(board.costs, width - words.cell_length)
 

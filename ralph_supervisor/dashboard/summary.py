@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
 from textual.reactive import var
 
 from ralph_supervisor.dashboard.looks import line, toned
@@ -34,4 +35,13 @@ class Summary(Prose):
     def _lines(self, width: int) -> list[str]:
         if isinstance(self.board, IdleBoard):
             return idle_body(self.board.idle, width)
-        return body(self.board.overview, self.board.results, width, _HEIGHT) if self.board else []
+        if not self.board:
+            return []
+        # The tasks' proofs take only spare room, so that what needs a person stays in sight.
+        overview, results = self.board.overview, self.board.results
+        bare = body(overview, replace(results, last_accepted=[]), width, _HEIGHT)
+        return (
+            body(overview, results, width, self.size.height)
+            if len(bare) < self.size.height
+            else bare
+        )

@@ -60,7 +60,7 @@ async def test_news_from_the_run_reaches_the_screen(repo):
         run.changed()
         await until(pilot, "Waiting until 09:07 (1h 37m from now): the quota is spent.")
         await until(pilot, "testing no progress")
-        await until(pilot, "pytest -q failed (1 test)")
+        await until(pilot, "pytest -q failed (1 of 64")
 
 
 @played
@@ -170,7 +170,8 @@ async def test_choosing_a_task_shows_its_record_check_output_and_diff(repo):
     (repo / "parse.py").write_text(f"print('菜谱')\n# {HOSTILE}\n")
     git(repo, "add", "parse.py")
     git(repo, "commit", "-qm", "Parse")
-    night.accept("Parse recipes", commits=[git(repo, "log", "--format=%h %s")])
+    commits = [git(repo, "log", "--format=%h %s")]
+    night.accept("Parse recipes", "proven", proof=("test_ranges",), commits=commits)
     (log := repo / "check.log").write_text("collecting\n" * 9000 + "64 passed in 3.10s\n")
     key, checks = night.task("Parse").key, (CheckResult(TESTS, "passed", log=str(log)),)
     night.records[key] = replace(night.records[key], checks=checks)
