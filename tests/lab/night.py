@@ -128,7 +128,7 @@ class Night:
                 return refusal
             if not request.body.get("tools"):
                 return text("ok")
-            if any(each["name"] == "StructuredOutput" for each in request.body["tools"]):
+            if any(map(_asks_for_a_verdict, request.body["tools"])):
                 self.reviews.append(_prompt_in(_since_the_model_spoke(request.body["messages"])))
                 return self.reviewer(self.reviews[-1])
             call, replies = self._turn(request)
@@ -238,6 +238,10 @@ class Night:
 
 def _with_id(block):
     return block | {"id": f"toolu_{uuid.uuid4().hex[:24]}"} if "name" in block else block
+
+
+def _asks_for_a_verdict(offered):
+    return "objections" in offered.get("input_schema", {}).get("properties", {})
 
 
 def _prompt_in(blocks):

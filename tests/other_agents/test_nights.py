@@ -46,7 +46,7 @@ def kitchen(repo, monkeypatch):
 
 def test_codex_finishes_a_plan_in_one_session_and_ralph_commits_for_it(openai):
     server = openai(*cooks("Boil", "pot", "The pot is blue."), *cooks("Serve", "bowl", SIGN_OFF))
-    status = ralph("--tool", "codex")
+    status = ralph("--tool", "codex", "--no-review")
     assert (status["exit_reason"], status["loop_count"]) == ("project_complete", 2)
     assert "The pot is blue." in json.dumps(server.requests[3])
     assert output("git", "show", "--name-only", "--format=", "HEAD").split() == [PLAN, "bowl"]
@@ -56,7 +56,7 @@ def test_codex_finishes_a_plan_in_one_session_and_ralph_commits_for_it(openai):
 def test_a_false_done_from_codex_is_sent_back(openai):
     repair = [shell(f"mv burnt pot && {tick('Boil')}"), text("Fixed.")]
     server = openai(*cooks("Boil", "burnt", SIGN_OFF), *repair, *cooks("Serve", "bowl", SIGN_OFF))
-    assert ralph("--tool", "codex")["loop_count"] == 3
+    assert ralph("--tool", "codex", "--no-review")["loop_count"] == 3
     assert "test ! -e burnt" in json.dumps(server.requests[3]["input"][-1])
 
 
@@ -65,7 +65,7 @@ def test_a_usage_limit_and_an_outage_are_waited_out_and_not_counted(openai):
     limit = error(429, type="usage_limit_reached", headers=quota(100, 5, reset), repeat=False)
     work = [*cooks("Boil", "pot"), error(502, repeat=False), *cooks("Serve", "bowl", SIGN_OFF)]
     server = openai(limit, *work)
-    assert ralph("--tool", "codex")["loop_count"] == 2
+    assert ralph("--tool", "codex", "--no-review")["loop_count"] == 2
     assert server.arrivals[1] >= reset
 
 
@@ -91,7 +91,8 @@ def test_a_codex_reviewers_objection_goes_back_to_the_worker(openai, kitchen):
     (kitchen / PLAN).write_text("- [ ] Boil\n")
     first, second = cooks("Boil", "pot"), cooks("Boil", "flame", SIGN_OFF)
     server = openai(*first, verdict(False, "The water is cold."), *second, verdict(True, "Hot."))
-    ralph("--tool", "codex", "--review")
+    status = ralph("--tool", "codex")  # no test proves the task
+    assert (status["loop_count"], status["reviews"]) == (2, 2)
     assert "The water is cold." in json.dumps(server.requests[4]["input"][-1])
     assert "reviewed" in output("ralph", "--status")
     # OpenAI accepts only objects that require every property and allow no other.
