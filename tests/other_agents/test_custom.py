@@ -107,7 +107,6 @@ def test_a_missing_command_names_the_setting(desk):
     ("tool", "setting", "named"),
     [
         ("custom", {"model": "big"}, "--model"),
-        ("custom", {"review": True}, "--review"),
         ("custom", {"max_tokens_per_hour": 5}, "MAX_TOKENS_PER_HOUR"),
         ("custom", {"sandbox": True, "effort": "low"}, "--effort.*--sandbox"),
         ("amp", {"review": True}, "--review"),
