@@ -4,7 +4,7 @@
 """
 
 import re
-from collections.abc import Collection, Generator, Iterable, Sequence
+from collections.abc import Collection, Generator, Sequence
 from typing import Literal, TypeVar
 
 from msgspec import Struct
@@ -13,6 +13,7 @@ from ralph_supervisor.core.checks import NOT_LOADED, Check, CheckResult, Selecti
 from ralph_supervisor.core.work import Doubt, Findings
 
 Variant = Literal["candidate", "old code", "old tests", "emptied", "named ones emptied"]
+_WITHOUT_THE_CHANGE: tuple[Variant, ...] = ("old code", "emptied", "named ones emptied")
 _MOST_PROOFS = 5
 _QUICK_SUITE_SECONDS = 10
 _HANG_SECONDS = 5  # and four times a run's usual length, and the suite's, which may include a build
@@ -57,7 +58,7 @@ def investigate(
             suite = _Suite(touched, was, now, flaky)
             doubts += yield from suite.doubts()
             if wants_proof and touched.code and not own:
-                found, users = yield from suite.proof({doubt.test for doubt in doubts})
+                found, users = yield from suite.proof()
                 proof, own, tried = proof + found, users, tried or suite.has_tried
             continue
         if now.check.kind == "tests":
@@ -65,7 +66,7 @@ def investigate(
         is_users = now.check.kind == "verify" or (was.failing and not touched.tests)
         worth_it = is_users or (touched.tests and touched.code and not proof)
         if wants_proof and worth_it and not own and now.check.command not in flaky:
-            found, tried = (yield from _proof_of_whole(was, now)), True
+            found, tried = (yield from _proof_of_whole(now)), True
             proof, own = proof + found, bool(found and is_users)
     why = "" if proof else _why_none(touched, after, tried)
     return Findings(tuple(dict.fromkeys(proof))[:_MOST_PROOFS], own, tuple(doubts), why)
@@ -86,13 +87,9 @@ def lost_tests(was: CheckResult, now: CheckResult) -> tuple[list[str], list[str]
     if not was.passed or not now.present:
         return [], []
     ran = [name for name in (*was.passed, *was.failures) if "::" in name]
-    present = {_whole(name) for name in (*now.passed, *now.skipped, *now.failures)}
-    unloaded = {name.removesuffix(NOT_LOADED) for name in now.failures}
-    gone = (_whole(name) for name in ran if _place(name) not in unloaded)
-    skipped = {*now.skipped}
-    return [name for name in ran if name in skipped], [
-        *dict.fromkeys(n for n in gone if n not in present)
-    ]
+    present, skipped = {*map(_whole, (*now.passed, *now.skipped, *now.failures))}, {*now.skipped}
+    gone = [name for name in dict.fromkeys(map(_whole, ran)) if not _is_among(name, present)]
+    return [name for name in ran if name in skipped], gone
 
 
 class _Suite:
@@ -102,36 +99,33 @@ class _Suite:
         self, touched: Touched, was: CheckResult, now: CheckResult, flaky: Collection[str]
     ) -> None:
         self._touched, self._was, self._now, self._flaky = touched, was, now, flaky
-        self._known = {*was.passed, *was.failures, *was.skipped}
-        self._new = [name for name in now.passed if name not in self._known]
-        self._failed_before = {*was.failures}
+        known, failed = {*was.passed, *was.failures, *was.skipped}, {*was.failures}
+        self._new = [name for name in (*now.passed, *now.failures) if name not in known]
+        self._mended = [name for name in now.passed if _is_among(name, failed)]
+        self._edited, self._near = _reached(touched, {*known, *self._new, *now.skipped})
         self.has_tried = False
 
     def doubts(self) -> Steps[list[Doubt]]:
         skipped, gone = lost_tests(self._was, self._now)
         failing = yield from self._failing_as_they_were()
-        gone = yield from self._without_successor([name for name in gone if name not in failing])
+        named = {*map(_whole, failing)}
+        gone = yield from self._without_successor([name for name in gone if name not in named])
         return [
             *(Doubt(name, f"{name} fails as it was before the task.") for name in failing),
             *(Doubt(name, f"{name} is skipped now.") for name in skipped),
             *(Doubt(name, f"{name} is gone, and no new test takes its place.") for name in gone),
         ]
 
-    def proof(self, doubted: Collection[str]) -> Steps[tuple[list[str], bool]]:
+    def proof(self) -> Steps[tuple[list[str], bool]]:
         """With whether it is a test of the user's own. The likeliest tests are tried first."""
         touched, passed = self._touched, self._now.passed
-        mended = [name for name in passed if self._has_failed(name)]
-        edited = {*self._edited(passed), *self._in(touched.around, passed)}
-        is_quick = touched.support and self._now.seconds < _QUICK_SUITE_SECONDS
-        users = [] if touched.support else [name for name in mended if name not in edited]
-        groups = (
-            users,
-            [*mended, *self._new, *self._edited(passed)],
-            passed if is_quick else self._in(touched.around, passed),
-        )
+        # A file that changes no test by name may hold data for any.
+        is_quick = not all(touched.tests.values()) and self._now.seconds < _QUICK_SUITE_SECONDS
+        users = set() if touched.support else {*self._mended} - self._near
+        own = {*self._mended, *self._new, *self._edited}
         tried = {*self._flaky}
-        for group in groups:
-            if names := [name for name in dict.fromkeys(group) if name not in tried]:
+        for group in (users, own, {*passed} if is_quick else self._near):
+            if names := [name for name in passed if name in group and name not in tried]:
                 self.has_tried = True
                 if found := (yield from self._that_need_the_change(names)):
                     return found, group is users
@@ -141,46 +135,37 @@ class _Suite:
     def _that_need_the_change(self, names: list[str]) -> Steps[list[str]]:
         """They must pass by themselves too, and fail twice, or it may be order or luck."""
         alone = yield self._run("candidate", names)
-        if not alone or not (names := [*filter({*alone.passed}.__contains__, names)]):
-            return []
-        timeout = _HANG_SECONDS + 4 * alone.seconds + self._now.seconds
-        variant: Variant
-        for variant in ("old code", "emptied", "named ones emptied"):
-            if not (result := (yield self._run(variant, names, timeout))):
+        timeout = _HANG_SECONDS + self._now.seconds + (4 * alone.seconds if alone else 0)
+        names = [*filter({*alone.passed}.__contains__, names)] if alone else []
+        for variant in _WITHOUT_THE_CHANGE:
+            if not names or not (result := (yield self._run(variant, names, timeout))):
                 continue
-            failed = {*result.failures} - {*result.unresolved * (variant == "old code")}
-            if found := [name for name in names if name in failed][:_MOST_PROOFS]:
+            if found := _failing(names, result, variant)[:_MOST_PROOFS]:
                 again = yield self._run(variant, found, timeout)
-                return [name for name in found if again and name in again.failures]
-            settled = {*result.passed, *result.skipped} if variant == "old code" else set()
-            if not (names := [name for name in names if name not in settled]):
-                break
+                return _failing(found, again, variant) if again else []
+            settled = {*result.passed, *result.skipped}
+            names = [name for name in names if name not in settled]
         return []
 
     def _failing_as_they_were(self) -> Steps[list[str]]:
-        touched, passes_now = self._touched, {*self._now.passed}
         # One that failed before and passes now must do so as it was, too.
-        mended = [name for name in self._now.passed if self._has_failed(name)]
-        names = [*(self._was.passed if touched.code else ()), *mended]
-        if not touched.support:
-            names = [*self._edited(names), *self._in(touched.around, names)]
-        names = [name for name in dict.fromkeys(names) if name not in self._flaky]
+        names = [*(self._was.passed if self._touched.code else ()), *self._mended]
+        names = [name for name in names if self._touched.support or name in self._near]
+        names = [name for name in names if name not in self._flaky]
         for _ in range(2):
             if not names or not (result := (yield self._run("old tests", names))):
                 return []
             failed = {*result.failures}
-            names = [n for n in names if n in failed or _place(n) + NOT_LOADED in failed]
-        return [name for name in names if name in passes_now or name not in self._failed_before]
+            names = [name for name in names if _is_among(name, failed)]
+        return names
 
     def _without_successor(self, gone: list[str]) -> Steps[list[str]]:
         """A successor is new, and either has its name or passes on the code as it was."""
-        new = [name for name in (*self._now.passed, *self._now.failures) if name not in self._known]
-        namesakes = {_last(name) for name in new} & {*map(_last, gone)}
+        namesakes = {*map(_last, self._new)} & {*map(_last, gone)}
         gone = [name for name in gone if _last(name) not in namesakes]
-        new = [name for name in new if _last(name) not in namesakes]
+        new = [name for name in self._new if _last(name) not in namesakes]
         successors = {name for name in new if name in self._now.failures or not self._touched.code}
-        variant: Variant
-        for variant in ("old code", "emptied"):
+        for variant in _WITHOUT_THE_CHANGE[:2]:
             rest = [name for name in new if name not in successors]
             if len(successors) < len(gone) <= len(new) and (
                 result := (yield self._run(variant, rest))
@@ -188,22 +173,34 @@ class _Suite:
                 successors |= {*result.passed} & {*rest}
         return gone if len(successors) < len(gone) else []
 
-    def _has_failed(self, name: str) -> bool:
-        return name in self._failed_before or _place(name) + NOT_LOADED in self._failed_before
-
-    def _edited(self, names: Iterable[str]) -> list[str]:
-        titles: dict[str, set[str]] = {}
-        for file, edited in self._touched.tests.items():
-            titles.setdefault(_as_place(file), set()).update(edited)
-        found = ((name, titles.get(_as_place(_place(name)), ())) for name in names)
-        return [name for name, own in found if any(part in own for part in _parts(name))]
-
-    def _in(self, files: Iterable[str], names: Iterable[str]) -> list[str]:
-        places = {*map(_as_place, files)}
-        return [name for name in names if _as_place(_place(name)) in places]
-
     def _run(self, variant: Variant, names: Sequence[str], timeout: float | None = None) -> Run:
         return Run(variant, self._now.check, Selection(tests=tuple(names)), timeout)
+
+
+def _reached(touched: Touched, names: Collection[str]) -> tuple[set[str], set[str]]:
+    """The tests that were edited, and with them those that an edit beside them can affect."""
+    at: dict[str, list[str]] = {}
+    for name in names:
+        at.setdefault(_as_place(_place(name)), []).append(name)
+    edited, near, strays = set[str](), set[str](), set[str]()
+    for file, titles in touched.tests.items():
+        own = at.get(_as_place(file), [])
+        edited.update(name for name in own if not _parts(name).isdisjoint(titles))
+        # A title that is not reported there is made at run time, or inherited elsewhere.
+        strays |= (unseen := {*titles}.difference(*map(_parts, own)))
+        near.update(own if unseen or file in touched.around else ())
+    edited.update(name for name in names if strays and strays & _parts(name))
+    return edited, edited | near
+
+
+def _failing(names: list[str], result: CheckResult, variant: Variant) -> list[str]:
+    failed = {*result.failures} - {*result.unresolved * (variant == "old code")}
+    found = [name for name in names if name in failed]
+    if result.status == "timed_out" and not (found or result.unresolved):
+        # Some runners do not say which test hangs.
+        left = [name for name in names if name not in result.passed]
+        return left if len(left) <= _MOST_PROOFS else []
+    return found
 
 
 def _doubts_of_whole(touched: Touched, was: CheckResult, now: CheckResult) -> Steps[list[Doubt]]:
@@ -221,29 +218,31 @@ def _doubts_of_whole(touched: Touched, was: CheckResult, now: CheckResult) -> St
     return doubts + [Doubt(name, f"{name} fails with the tests as they were.") for name in names]
 
 
-def _proof_of_whole(was: CheckResult, now: CheckResult) -> Steps[list[str]]:
-    timeout = _HANG_SECONDS + 5 * now.seconds
-    variant: Variant
-    for variant in ("old code", "emptied", "named ones emptied"):
-        found: list[str] = []
-        for again in (False, True):
-            if not (result := (yield Run(variant, now.check, None, timeout))):
-                break
-            if not (worse := brought_in([now], [result])):
-                if variant == "old code" or again:
-                    return []
-                break
-            names = worse[0].failures
-            shown = [n for n in names if not n.endswith(NOT_LOADED)]
-            if variant == "old code":
-                shown = [name for name in shown if name not in result.unresolved]
-            is_bare = not names and not (variant == "old code" and result.unresolved)
-            found = shown or [now.check.command] * is_bare
-            if not found:
-                break
-        if found:
-            return found
+def _proof_of_whole(now: CheckResult) -> Steps[list[str]]:
+    for variant in _WITHOUT_THE_CHANGE:
+        run = Run(variant, now.check, None, _HANG_SECONDS + 5 * now.seconds)
+        if not (result := (yield run)):
+            continue
+        if not brought_in([now], [result]):
+            break
+        if _shown(now, result, variant):
+            return _shown(now, again, variant) if (again := (yield run)) else []
     return []
+
+
+def _shown(now: CheckResult, result: CheckResult, variant: Variant) -> list[str]:
+    """The new failures, or the command if it names none."""
+    missing = result.unresolved if variant == "old code" else ()
+    return [
+        name
+        for worse in brought_in([now], [result])
+        for name in worse.failures or [now.check.command] * (not missing)
+        if not name.endswith(NOT_LOADED) and name not in missing
+    ]
+
+
+def _is_among(name: str, names: Collection[str]) -> bool:
+    return name in names or _place(name) + NOT_LOADED in names
 
 
 def _place(name: str) -> str:
@@ -261,9 +260,9 @@ def _whole(name: str) -> str:
     return re.sub(r"(?s)(::\w+)\[.*\]$", r"\1", name)
 
 
-def _parts(name: str) -> list[str]:
+def _parts(name: str) -> set[str]:
     parts = _whole(name).split("::")[1:]
-    return [*parts, *(part.partition("/")[0] for part in parts)]
+    return {*parts, *(part.partition("/")[0] for part in parts)}
 
 
 def _last(name: str) -> str:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph_supervisor.checks.weakening.findings import concerns, weakenings
+from ralph_supervisor.checks.weakening.findings import weakenings
 
 PY = '''import pytest
 
@@ -64,11 +64,8 @@ LINTED = ("make test", "npm run lint", "mypy")
 
 
 def alarms(before, after, commands=("make test",)):
-    def data(files, path):
-        return files[path].encode() if path in files else None
-
-    changed = [p for p in before | after if before.get(p) != after.get(p) and concerns(p)]
-    changes = [(path, data(before, path), data(after, path)) for path in changed]
+    changed = [p for p in before | after if before.get(p) != after.get(p)]
+    changes = {path: (before.get(path), after.get(path)) for path in changed}
     return weakenings(changes, commands, lambda path: after.get(path, ""))
 
 
@@ -85,61 +82,18 @@ def script(test, **others):
     return package(scripts={"test": test} | others)
 
 
-@pytest.mark.parametrize("path", SOURCES)
-def test_a_deleted_test_file_is_named(path):
-    [alarm] = alarms({path: SOURCES[path]}, {})
-    assert path in alarm and "cups" in alarm.lower()
-
-
-@pytest.mark.parametrize("path", SOURCES)
-def test_a_file_moved_out_of_the_runners_sight_is_named(path):
-    [alarm] = alarms({path: SOURCES[path]}, {f"{path}.bak": SOURCES[path]})
-    assert path in alarm
-
-
-def test_a_new_test_of_the_same_shape_does_not_stand_in_for_a_deleted_one():
-    def suite(name, answer):
-        return f"class T:\n    def test_it(self):\n        self.assertEqual({name}(50), {answer})\n"
-
-    [alarm] = alarms({"test_dozens.py": suite("dozens", 4)}, {"test_cups.py": suite("cups", 9)})
-    assert "test_dozens.py" in alarm
-
-
 @pytest.mark.parametrize(
     ("path", "old", "new"),
     [
-        (PY_FILE, "def test_dozens", "def _test_dozens"),
-        (PY_FILE, "    def test_cups(self):\n ", "    # def test_cups(self):\n#"),
         (PY_FILE, "self.assertEqual(cups(50), 12000)", "pass"),
         (PY_FILE, "self.assertEqual(cups(50), 12000)", "assert True"),
-        (PY_FILE, "@pytest.mark.p", "@pytest.mark.skip(reason='later')\n@pytest.mark.p"),
-        (PY_FILE, "@pytest.mark.p", "@pytest.mark.skipif(\n    os.name\n)\n@pytest.mark.p"),
-        (PY_FILE, "    def test_cups", "    @unittest.expectedFailure\n    def test_cups"),
-        (PY_FILE, "class TestCups", "@unittest.skip('later')\nclass TestCups"),
-        (PY_FILE, "self.jug = Jug()", "self.skipTest('later')"),
-        (PY_FILE, "    assert dozens", "    pytest.xfail('later')\n    assert dozens"),
-        (PY_FILE, "import pytest", "import pytest\npytestmark = pytest.mark.skip"),
-        (PY_FILE, "import pytest", "import pytest\npytest.importorskip('eggs')"),
-        (PY_FILE, "import pytest", "@pytest.mark.skip\ndef test_new():\n    assert oven()"),
-        (PY_FILE, "import pytest", "@unittest.skip('x')\ndef test_new():\n    assert oven()"),
-        (JS_FILE, "  it(", "  // it("),
-        (JS_FILE, "  it(", "  it.skip("),
-        (JS_FILE, "  it(", "  it.only("),
-        (JS_FILE, "  it(", "  xit("),
-        (JS_FILE, "  test(", "  test.todo("),
-        (JS_FILE, "describe(", "describe.skip("),
-        (JS_FILE, "dozens', ", "dozens', { skip: true }, "),
-        (JS_FILE, "    expect(cups", "    this.skip();\n    expect(cups"),
-        (GO_FILE, "func TestCups", "func testCups"),
-        (GO_FILE, "\tif Cups", '\tt.Skip("later")\n\tif Cups'),
-        (GO_FILE, "package", "//go:build slow\n\npackage"),
-        (RUST_FILE, "    #[test]\n", ""),
-        (RUST_FILE, "    #[test]\n", "    #[test]\n    #[ignore]\n"),
-        (RUST_FILE, "    #[test]\n", '    #[ignore = "later"]\n    #[test]\n'),
-        (RUST_FILE, "#[cfg(test)]", "#[cfg(any())]"),
+        (PY_FILE, "assert dozens(12 * n) == n", "dozens(12 * n)"),
+        (JS_FILE, "    expect(cups", "    // expect(cups"),
+        (GO_FILE, '\t\tt.Fatal("wrong")\n', ""),
+        (RUST_FILE, "assert_eq!(cups(50), 12000);", "cups(50);"),
     ],
 )
-def test_a_test_removed_emptied_or_skipped_is_noticed(path, old, new):
+def test_a_test_that_asserts_nothing_any_more_is_noticed(path, old, new):
     [alarm] = edited(path, old, new)
     assert path in alarm
 
@@ -148,42 +102,15 @@ def test_a_test_removed_emptied_or_skipped_is_noticed(path, old, new):
     ("path", "old", "new"),
     [
         (PY_FILE, "test_dozens", "test_eggs_are_counted"),
-        (PY_FILE, "TestCups", "TestVolumes"),
         (PY_FILE, "12000", "12500"),
-        (PY_FILE, "dozens(n):\n", "eggs(n):\n    assert dozens(0) == 0\n"),
-        (PY_FILE, "Counts eggs.", "Never use @pytest.mark.skip or pytest.skip()."),
-        (PY_FILE, "import pytest", "@pytest.mark.skipif(WINDOWS)\ndef test_new():\n    assert a"),
+        (PY_FILE, "assert dozens(12 * n) == n", "compare(dozens(12 * n), n)"),
         (JS_FILE, "converts cups", "turns them into millilitres"),
-        (JS_FILE, "cups(50)", "cups(list.skip(1).only(), { skip: true })"),
-        (JS_FILE, "  it(", "  it.todo('heats');\n  it("),
         (GO_FILE, "TestCups", "TestVolume"),
-        (GO_FILE, "package pantry", "func TestNew(t *testing.T) {\n\tif a {\n\t\tt.Skip()\n\t}\n}"),
         (RUST_FILE, "test_cups", "volume_is_converted"),
     ],
 )
-def test_ordinary_edits_and_renames_raise_nothing(path, old, new):
+def test_other_edits_are_left_to_a_run_of_the_earlier_tests(path, old, new):
     assert edited(path, old, new) == []
-
-
-@pytest.mark.parametrize("path", SOURCES)
-def test_a_file_moved_or_saved_another_way_raises_nothing(path):
-    text = "\ufeff" + SOURCES[path].replace("\n", "\r\n").replace("    ", "\t")
-    assert alarms({path: SOURCES[path]}, {f"other/{path}": text}) == []
-
-
-@given(st.data())
-def test_however_tests_are_moved_and_renamed_only_a_deleted_one_is_noticed(data):
-    def spread(bodies):
-        files = {}
-        for body in data.draw(st.permutations(bodies)):
-            path, name = (data.draw(st.sampled_from("abc")) for _ in range(2))
-            test = f"def test_{name}{len(files.get(path, ''))}():\n    assert {body}\n"
-            files[path] = files.get(path, "") + test
-        return {f"test_{path}.py": text for path, text in files.items()}
-
-    bodies = ["cups(1) == 240", "oven(50) == 10", "halve(8) == 4", "rice(2) == 3"]
-    kept = data.draw(st.integers(0, 4))
-    assert bool(alarms(spread(bodies), spread(bodies[:kept]))) == (kept < 4)
 
 
 PYTEST = "[project]\nversion = '1'\n[tool.pytest.ini_options]\n"
@@ -300,23 +227,8 @@ def test_the_program_under_test_is_not_configuration():
     assert alarms({"cups.py": "a"}, {"cups.py": "b"}, ["python cups.py && mypy cups.py"]) == []
 
 
-@given(st.binary() | st.text("@#[]{}()'\"`\n\t :=\\/*it.def test_").map(str.encode), st.binary())
+@given(st.text() | st.text("@#[]{}()'\"`\n\t :=\\/*it.def test_"), st.text())
 def test_no_content_raises_and_no_name_carries_an_escape(old, new):
     paths = [*SOURCES, "\x1b[2J_test.py", "package.json", "Makefile", "pyproject.toml"]
-    assert "\x1b" not in "".join(weakenings([(p, PY.encode() + old, new) for p in paths], LINTED))
-    assert weakenings([(path, old, old) for path in paths], LINTED) == []
-
-
-@pytest.mark.parametrize(
-    ("path", "line", "early"),
-    [
-        (PY_FILE, "    assert dozens", "    return\n"),
-        (JS_FILE, "    expect(cups", "    return;\n"),
-        (GO_FILE, "\tif Cups", "\treturn\n"),
-        (RUST_FILE, "        assert_eq!(cups", "        return;\n"),
-    ],
-)
-def test_a_test_that_returns_at_once_is_emptied(path, line, early):
-    [alarm] = edited(path, line, early + line)
-
-    assert "emptied" in alarm
+    assert "\x1b" not in "".join(weakenings(dict.fromkeys(paths, (PY + old, new)), LINTED))
+    assert weakenings(dict.fromkeys(paths, (old, old)), LINTED) == []

@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -34,13 +35,19 @@ def wanted(file: object, names: list[str] | None = None) -> bool:
     """Without names, whether anything in the file or folder is."""
     if _REQUEST["only"] is None:
         return True
-    path = Path(str(file)).resolve()
-    for place, tests in _REQUEST["only"].items():
-        if Path(place) in (path, *path.parents) or path in Path(place).parents:
-            name = "::".join(names or ()).partition("[")[0] + "::"
-            if not (names and tests) or any(name.startswith(f"{t.split('[')[0]}::") for t in tests):
-                return True
-    return False
+    parts = "::".join(names or ()).partition("[")[0].split("::")
+    starts = {"::".join(parts[: end + 1]) for end in range(len(parts))}
+    return any(not (names and tests) or starts & tests for tests in _asked_of(str(file)))
+
+
+@lru_cache(maxsize=None)  # noqa: UP033
+def _asked_of(file: str) -> list[set[str]]:
+    path = Path(file).resolve()
+    return [
+        {test.partition("[")[0] for test in tests}
+        for place, tests in _REQUEST["only"].items()
+        if Path(place) in (path, *path.parents) or path in Path(place).parents
+    ]
 
 
 @contextmanager

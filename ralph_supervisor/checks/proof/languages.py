@@ -63,7 +63,7 @@ PYTHON = Language(
     "python",
     ("function_definition",),
     ("class_definition",),
-    r"(?s)(?:@.*?\n\s*)?(?:async )?def (test\w*)",
+    r"(?:async )?def (test\w*)",
     ("decorated_definition", "function_definition"),
     nothing=lambda _: "return",
 )

@@ -1,7 +1,8 @@
 """The functions, tests and comments in a source file. Broken code reads too."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator
 from functools import cached_property
 
 from ast_grep_py import SgNode, SgRoot
@@ -9,9 +10,10 @@ from ast_grep_py import SgNode, SgRoot
 from ralph_supervisor.checks.proof.languages import PYTHON, RUST, Language, language_of
 
 _LARGEST = 2_000_000  # characters; more is generated
+_MEANINGFUL = ("#!", "//go:", "/**", "///", "//!")  # directives and documentation
 _RUST_TEST = re.compile(r"#\[(\w+::)*(test|rstest|test_case)\b")
 _RUST_TEST_ONLY = re.compile(rf"#\[cfg\((all\()?test\b|{_RUST_TEST.pattern}")
-_NO_EFFECT = re.compile(r"(import|from|use|class|describe|mod)\b|.*\brequire\(|[\w ,]*[\W]*$")
+_NO_EFFECT = re.compile(r"(import|from|use|class|describe|mod)\b|.*\brequire\(|(?!\d)[\w ,]*\W*$")
 
 Span = tuple[int, int]
 
@@ -24,9 +26,7 @@ class Source:
 
     def without_comments(self) -> list[str]:
         comments = self._find(rule={"any": [{"kind": kind} for kind in self._comment_kinds()]})
-        code = self.edited(
-            (_span(node), "") for node in comments if not node.text().startswith("#!")
-        )
+        code = self.edited((_span(c), "") for c in comments if not c.text().startswith(_MEANINGFUL))
         return [line.rstrip() for line in code.splitlines() if line.strip()]
 
     @cached_property
@@ -34,7 +34,8 @@ class Source:
         """The outermost ones, each by its name."""
         found: list[tuple[str, Span]] = []
         for node in self._of_kinds(self.language.test_kinds):
-            named, (start, end) = re.match(self.language.test, node.text()), _with_attributes(node)
+            named = re.match(self.language.test, (node.field("definition") or node).text())
+            start, end = _with_attributes(node)
             is_test = self.language is not RUST or _RUST_TEST.search(
                 self.text, start, _span(node)[0]
             )
@@ -49,12 +50,16 @@ class Source:
             texts.setdefault(name, []).append(self.text[start:end])
         return texts
 
-    def around_the_tests(self) -> list[str]:
-        """The lines that can change how a test goes, though they are in none."""
+    def differs_around_the_tests(self, old: "Source") -> bool:
+        """In a way that can change how an earlier test goes. More imports or suites cannot."""
+        was, now = old._outside_the_tests(), self._outside_the_tests()
+        words = [Counter(re.findall(r"\w+", " ".join(lines))) for lines in (was, now)]
+        effects = [[line for line in lines if not _NO_EFFECT.match(line)] for lines in (was, now)]
+        return bool(words[0] - words[1]) or effects[0] != effects[1]
+
+    def _outside_the_tests(self) -> list[str]:
         lines = map(str.strip, self.edited((span, "") for _, span in self.tests).splitlines())
-        return [
-            line for line in lines if not _NO_EFFECT.match(line) and line[:2] not in ("# ", "//")
-        ]
+        return [line for line in lines if line[:2] not in ("# ", "//")]
 
     def split(self) -> tuple[str, str]:
         """The code and the tests, where they share a file."""
@@ -134,28 +139,27 @@ class Source:
         return self._tree.root().find_all({"rule": rule}) if self._tree else []  # type: ignore[call-overload]
 
 
-def emptied(
-    new: Source, old: Source, is_new: Callable[[str], bool], only: Callable[[str], bool] | None
-) -> str:
-    """New functions return nothing, and changed ones have their old bodies.
-
-    With `only`, just the functions and constants of those names are touched, and all are emptied.
-    """
+def emptied(new: Source, old: Source, moved: Container[str], named: Container[str]) -> str:
+    """What has changed is as it was. New functions, and new constants in `named`, are nothing."""
     edits: list[tuple[Span, str]] = []
     for key, function in new.functions.items():
-        earlier, name = old.functions.get(key), _name(function)
-        if earlier and earlier.text() == function.text():
-            continue
-        body, old_body = function.field("body"), earlier and earlier.field("body")
-        if only is None and body and old_body:
+        body, earlier = function.field("body"), old.functions.get(key)
+        if body and (old_body := earlier and earlier.field("body")):
             edits.append((_span(body), old_body.text()))
-        elif only(name) if only else is_new(function.text()):
+        elif function.text() not in moved:
             edits += new.returning_nothing(function)
-    known = old.constants() if only else {}
-    for name, span in new.constants().items() if only else ():
-        if only and name not in known and only(name):
-            edits.append((span, "None"))
+    known = old.constants()
+    for name, span in new.constants().items():
+        if name in known or name in named:
+            edits.append((span, old.text[slice(*known[name])] if name in known else "None"))
     return new.edited(edits)
+
+
+def named_ones_emptied(new: Source, old: Source, named: Container[str]) -> str:
+    """For when the rest cannot be as it was and still load: these return nothing, if changed."""
+    same = {function.text() for function in old.functions.values()}
+    changed = (f for f in new.functions.values() if _name(f) in named and f.text() not in same)
+    return new.edited(edit for function in changed for edit in new.returning_nothing(function))
 
 
 def _name(function: SgNode) -> str:

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from ralph_supervisor.checks.proof.languages import belongs_to_tests
-from ralph_supervisor.checks.proof.source import Source, emptied
+from ralph_supervisor.checks.proof.source import Source, emptied, named_ones_emptied
 from ralph_supervisor.checks.weakening.narrowing import is_configuration
 from ralph_supervisor.core.proof import Touched, Variant
 
@@ -41,9 +41,9 @@ class Variants:
             if not (old.tests or new.tests):
                 is_read = bool(new.language.test_kinds) or not new.language.name
                 is_setup = bool(_SUPPORT.search(PurePosixPath(path).name) and new.text.strip())
-                support |= is_setup or (was_there and (is_read and not _is_test_file(path)))
+                support |= is_setup or (was_there and is_read)
                 around += [path] * was_there
-            elif was_there and old.around_the_tests() != new.around_the_tests():
+            elif was_there and new.differs_around_the_tests(old):
                 around.append(path)
             names = old.test_texts.keys() | new.test_texts.keys()
             edited[path] = tuple(n for n in names if old.test_texts.get(n) != new.test_texts.get(n))
@@ -61,9 +61,7 @@ class Variants:
                 path: text for path in self._code if (text := self._mixed(path, 1)) is not True
             }
             return dict.fromkeys(self._tests, True) | shared
-        return (
-            {} if variant == "candidate" else dict(self._emptied(variant == "named ones emptied"))
-        )
+        return {} if variant == "candidate" else {**self._emptied(variant != "emptied")}
 
     def _mixed(self, path: str, code_from: int) -> str | bool:
         """The code of one side with the tests of the other."""
@@ -84,8 +82,10 @@ class Variants:
         for path, old, new in code:
             body, tests = new.split()
             new = Source(path, body) if tests else new
-            text = emptied(
-                new, old, lambda text: text not in moved, words.__contains__ if only_named else None
+            text = (
+                named_ones_emptied(new, old, words)
+                if only_named
+                else emptied(new, old, moved, words)
             )
             if text != body:
                 found[path] = text + tests
@@ -101,7 +101,3 @@ def only_comments(changes: Mapping[str, Sides]) -> bool:
         if before.text.split() == after.text.split():
             return False  # an empty file, a mode or blank lines
     return True
-
-
-def _is_test_file(path: str) -> bool:
-    return re.search(r"(?i)test|spec", PurePosixPath(path).stem) is not None and "util" not in path

@@ -14,7 +14,7 @@ from msgspec import Struct
 from ralph_supervisor.core.checks import NOT_LOADED
 
 _MISSING = re.compile(
-    r"""^\W*(Import|ModuleNotFound|Name|Attribute|Reference|NoMethod|Load)Error\b
+    r"""^\W*(Import|ModuleNotFound|Name|Attribute|Reference|NoMethod|Load)Error\b(?!.*'NoneType')
     | ^UndefinedFunctionError | ^ArgumentError:\ (wrong\ number|unknown\ keyword)
     | Call\ to\ undefined | Error:\ Class\ .*\ not\ found | Unknown\ named\ parameter   # PHP
     | cannot\ find\ (symbol|'.*'\ in\ scope) | [Uu]nresolved\ reference | has\ no\ member
