@@ -27,6 +27,7 @@ class Touched(Struct, frozen=True):
     around: tuple[str, ...] = ()  # those of them that have changed outside their tests
     support: bool = False  # helpers, data or settings that any test may use
     gone: tuple[str, ...] = ()
+    edits_earlier: bool = False  # a test that was there
 
 
 class Run(Struct, frozen=True):
@@ -210,7 +211,8 @@ def _doubts_of_whole(touched: Touched, was: CheckResult, now: CheckResult) -> St
         for file in touched.gone
         if len(touched.tests) == len(touched.gone)
     ]
-    worse = [now] * (touched.code and bool(touched.around or touched.support) and was.present)
+    may_be_bent = bool(touched.edits_earlier or touched.around or touched.support)
+    worse = [now] * (touched.code and may_be_bent and was.present)
     for _ in range(2):
         result = (yield Run("old tests", now.check)) if worse else None
         worse = brought_in([was], [result]) if result else []

@@ -214,6 +214,13 @@ def test_without_a_report_the_whole_command_is_the_test(play):
     assert "fails with the tests as they were" in flags
 
 
+def test_without_a_report_a_bent_test_is_a_doubt_in_any_language(play):
+    start = python_task("first", True)
+    start["test_first.py"] += "test_it()\n"
+    bent = {name: text.replace("240", "250") for name, text in start.items()}
+    assert "fails with the tests as they were" in play("python test_first.py", start, bent)[1]
+
+
 def test_bytecode_never_answers_for_another_tree(play, rig, monkeypatch):  # noqa: F811
     """Both versions have one size, and are mostly written within one second."""
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)

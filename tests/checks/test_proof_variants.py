@@ -98,7 +98,7 @@ def test_an_edit_is_in_a_test_or_around_it(old, new, edited, is_around):
     assert (touched.tests["test_a.py"], bool(touched.around)) == (edited, is_around)
 
 
-@pytest.mark.parametrize("path", ["tests/test_data.json", "tests/testlib.py", "conftest.py"])
+@pytest.mark.parametrize("path", ["tests/test_data.json", "tests/testlib.py", "spec/jugs.rb"])
 def test_data_and_helpers_may_affect_any_test(path):
     assert Variants({path: ("1", "2")}).touched.support
 

@@ -11,6 +11,7 @@ from ralph_supervisor.checks.weakening.narrowing import is_configuration
 from ralph_supervisor.core.proof import Touched, Variant
 
 _SUPPORT = re.compile(r"conftest|__init__|setup|config|mocharc|pytest\.")
+_TEST_FILE = re.compile(r"(?i)(tests?|spec)\.\w+$")
 
 Sides = tuple[str | None, str | None]  # before and after; None for no file
 
@@ -29,7 +30,7 @@ class Variants:
     @cached_property
     def touched(self) -> Touched:
         edited: dict[str, tuple[str, ...]] = {}
-        around, support, has_code = [], False, False
+        around, support, has_code, edits_earlier = [], False, False, False
         for path, (old, new) in self._sources.items():
             if path in self._code:
                 (old_code, old_tests), (new_code, new_tests) = old.split(), new.split()
@@ -39,16 +40,18 @@ class Variants:
                 old, new = Source(path, old_tests), Source(path, new_tests)
             was_there = self._changes[path][0] is not None
             if not (old.tests or new.tests):
-                is_read = bool(new.language.test_kinds) or not new.language.name
-                is_setup = bool(_SUPPORT.search(PurePosixPath(path).name) and new.text.strip())
-                support |= is_setup or (was_there and is_read)
+                name = PurePosixPath(path).name
+                is_unread = new.language.name and not new.language.test_kinds
+                support |= bool(_SUPPORT.search(name) and new.text.strip())
+                support |= was_there and not (is_unread and _TEST_FILE.search(name))
                 around += [path] * was_there
             elif was_there and new.differs_around_the_tests(old):
                 around.append(path)
             names = old.test_texts.keys() | new.test_texts.keys()
             edited[path] = tuple(n for n in names if old.test_texts.get(n) != new.test_texts.get(n))
+            edits_earlier |= not old.test_texts.keys().isdisjoint(edited[path])
         gone = tuple(path for path in self._tests if self._changes[path][1] is None)
-        return Touched(has_code, edited, tuple(around), support, gone)
+        return Touched(has_code, edited, tuple(around), support, gone, edits_earlier)
 
     def files(self, variant: Variant) -> dict[str, str | bool]:
         """Where it differs from the candidate: by a text, or with True as the file was before."""
