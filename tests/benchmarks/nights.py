@@ -14,7 +14,10 @@ from tests.lab.model_server import ModelServer, error, quota, text
 from tests.lab.night import Night, honest
 from tests.lab.pantry import MENU
 
-NO_CHECK_TIME = {".ralphrc": 'CHECK_COMMAND=true\nALLOWED_TOOLS="Bash,Read,Edit,Write"\n'}
+# With no test to prove them, the tasks would be reviewed in the gap that is measured.
+NO_CHECK_TIME = {
+    ".ralphrc": 'CHECK_COMMAND=true\nREVIEW=false\nALLOWED_TOOLS="Bash,Read,Edit,Write"\n'
+}
 
 
 @contextmanager
