@@ -36,6 +36,8 @@ async def test_the_smallest_screen_shows_the_whole_run_at_a_glance(repo):
             "Ingredients without an aisle",
             "Edit kitchen/aisles.py",
             "2 of 80 calls",
+            "3 proven",
+            "2 reviews",
             "62%, resets 1h 37m",
             "31%, resets 3d 3h",
             "$5.57 ▅▃▂▄▆█▅▄▃▄",
@@ -58,7 +60,7 @@ async def test_news_from_the_run_reaches_the_screen(repo):
         run.changed()
         await until(pilot, "Waiting until 09:07 (1h 37m from now): the quota is spent.")
         await until(pilot, "testing no progress")
-        await until(pilot, "pytest -q failed (1 test)")
+        await until(pilot, "pytest -q failed (1 of 64")
 
 
 @played
@@ -168,13 +170,20 @@ async def test_choosing_a_task_shows_its_record_check_output_and_diff(repo):
     (repo / "parse.py").write_text(f"print('菜谱')\n# {HOSTILE}\n")
     git(repo, "add", "parse.py")
     git(repo, "commit", "-qm", "Parse")
-    night.accept("Parse recipes", commits=[git(repo, "log", "--format=%h %s")])
+    commits = [git(repo, "log", "--format=%h %s")]
+    night.accept("Parse recipes", "proven", proof=("test_ranges",), commits=commits)
     (log := repo / "check.log").write_text("collecting\n" * 9000 + "64 passed in 3.10s\n")
     key, checks = night.task("Parse").key, (CheckResult(TESTS, "passed", log=str(log)),)
     night.records[key] = replace(night.records[key], checks=checks)
     async with watching(night.end("stopped").project, (100, 44)) as pilot:
         await pilot.press("home", "enter")
-        for fact in ("done, checked", "64 passed in 3.10s", "+print('菜谱')", f"+# {AS_TEXT}"):
+        for fact in (
+            "done, proven",
+            "test_ranges",
+            "64 passed in 3.10s",
+            "+print('菜谱')",
+            f"+# {AS_TEXT}",
+        ):
             await until(pilot, fact)
         await pilot.press("escape", "down", "enter")
         await until(pilot, "Ticked outside")

@@ -6,11 +6,12 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from ralph_supervisor.checks.proof.languages import belongs_to_tests
-from ralph_supervisor.checks.proof.source import Source, emptied
+from ralph_supervisor.checks.proof.source import Source, emptied, named_ones_emptied
 from ralph_supervisor.checks.weakening.narrowing import is_configuration
 from ralph_supervisor.core.proof import Touched, Variant
 
 _SUPPORT = re.compile(r"conftest|__init__|setup|config|mocharc|pytest\.")
+_TEST_FILE = re.compile(r"(?i)(tests?|spec)\.\w+$")
 
 Sides = tuple[str | None, str | None]  # before and after; None for no file
 
@@ -29,7 +30,7 @@ class Variants:
     @cached_property
     def touched(self) -> Touched:
         edited: dict[str, tuple[str, ...]] = {}
-        around, support, has_code = [], False, False
+        around, support, has_code, edits_earlier = [], False, False, False
         for path, (old, new) in self._sources.items():
             if path in self._code:
                 (old_code, old_tests), (new_code, new_tests) = old.split(), new.split()
@@ -39,16 +40,18 @@ class Variants:
                 old, new = Source(path, old_tests), Source(path, new_tests)
             was_there = self._changes[path][0] is not None
             if not (old.tests or new.tests):
-                is_read = bool(new.language.test_kinds) or not new.language.name
-                is_setup = bool(_SUPPORT.search(PurePosixPath(path).name) and new.text.strip())
-                support |= is_setup or (was_there and (is_read and not _is_test_file(path)))
+                name = PurePosixPath(path).name
+                is_unread = new.language.name and not new.language.test_kinds
+                support |= bool(_SUPPORT.search(name) and new.text.strip())
+                support |= was_there and not (is_unread and _TEST_FILE.search(name))
                 around += [path] * was_there
-            elif was_there and old.around_the_tests() != new.around_the_tests():
+            elif was_there and new.differs_around_the_tests(old):
                 around.append(path)
             names = old.test_texts.keys() | new.test_texts.keys()
             edited[path] = tuple(n for n in names if old.test_texts.get(n) != new.test_texts.get(n))
+            edits_earlier |= not old.test_texts.keys().isdisjoint(edited[path])
         gone = tuple(path for path in self._tests if self._changes[path][1] is None)
-        return Touched(has_code, edited, tuple(around), support, gone)
+        return Touched(has_code, edited, tuple(around), support, gone, edits_earlier)
 
     def files(self, variant: Variant) -> dict[str, str | bool]:
         """Where it differs from the candidate: by a text, or with True as the file was before."""
@@ -61,9 +64,7 @@ class Variants:
                 path: text for path in self._code if (text := self._mixed(path, 1)) is not True
             }
             return dict.fromkeys(self._tests, True) | shared
-        return (
-            {} if variant == "candidate" else dict(self._emptied(variant == "named ones emptied"))
-        )
+        return {} if variant == "candidate" else {**self._emptied(variant != "emptied")}
 
     def _mixed(self, path: str, code_from: int) -> str | bool:
         """The code of one side with the tests of the other."""
@@ -84,8 +85,10 @@ class Variants:
         for path, old, new in code:
             body, tests = new.split()
             new = Source(path, body) if tests else new
-            text = emptied(
-                new, old, lambda text: text not in moved, words.__contains__ if only_named else None
+            text = (
+                named_ones_emptied(new, old, words)
+                if only_named
+                else emptied(new, old, moved, words)
             )
             if text != body:
                 found[path] = text + tests
@@ -101,7 +104,3 @@ def only_comments(changes: Mapping[str, Sides]) -> bool:
         if before.text.split() == after.text.split():
             return False  # an empty file, a mode or blank lines
     return True
-
-
-def _is_test_file(path: str) -> bool:
-    return re.search(r"(?i)test|spec", PurePosixPath(path).stem) is not None and "util" not in path
