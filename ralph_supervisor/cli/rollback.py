@@ -33,4 +33,8 @@ def go_back(project: Project, number: int) -> None:
         click.echo(f"The files and the plan are already as at {place}.")
     else:
         click.echo(f"The files and the plan are back at {place}.")
+        if (project.root / ".gitmodules").exists():
+            click.echo(
+                "Submodules are left as they are: `git submodule update` takes them back too."
+            )
         click.echo(f"The state before is saved: `ralph --rollback {saved}` returns to it.")

@@ -73,7 +73,16 @@ def commit(state: State, batch: list[Job], agent: int) -> Effects:
         state.put(job, stage=Committing(attempt))
         message, hooks = _message(job, attempt), not attempt.hooks_passed
         drafts.append(
-            asks.Draft(job.id, job.change, job.task.name, message, edits, hooks, job.checkpoint)
+            asks.Draft(
+                job.id,
+                job.change,
+                job.task.name,
+                message,
+                edits,
+                hooks,
+                job.checkpoint,
+                job.untracked,
+            )
         )
         carried = Edits()
     backlog, plan = state.work.backlog, state.plan

@@ -81,8 +81,12 @@ def last_look(state: State) -> Effects | None:
     if broken := [task for task in done if task.verify in failing]:
         told = {task: feedback.on_reopening(failing[task.verify]) for task in broken}
         return [effect for task in broken for effect in _reopen(state, task, told[task])]
-    if state.lacking and (theirs := state.lacking.tree) not in state.reports:
-        return [checking.whole_suite(state, 1, Change(theirs, theirs))]
+    if state.lacking:
+        theirs = Change(state.lacking.tree, state.lacking.tree)
+        if (report := state.reports.get(theirs.tree)) is None:
+            return [checking.whole_suite(state, 1, theirs)]
+        if wanted := checking.unverified(report, commands, state.flaky):
+            return [checking.some_checks(state, 1, 0, theirs, wanted)]
     return None
 
 
@@ -257,7 +261,8 @@ def _end(state: State, end: End) -> Effects:
         end = End(Reason.UNDELIVERED, f"Ralph could not deliver {work}: {state.delivery_obstacle}.")
     elif state.lacking and not run.tasks.open_required:
         theirs = state.reports.get(state.lacking.tree, state.baseline)
-        if brought_in(state.baseline.results, theirs.results):
+        ours = (*state.baseline.results, *state.baseline.verified)
+        if brought_in(ours, (*theirs.results, *theirs.verified)):
             lacking = f"The checks pass only with edits that you lack. {state.lacking.words}"
             end = End(Reason.UNDELIVERED, lacking)
     return _close(state, end)

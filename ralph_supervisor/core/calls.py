@@ -226,6 +226,7 @@ def _take_in(
         change=candidate.change,
         edits=job.edits + edits,
         messages=tuple(dict.fromkeys(job.messages + event.messages))[-_MOST_MESSAGES:],
+        untracked=tuple(dict.fromkeys(job.untracked + event.untracked)),
         test_changes=claim.test_changes or job.test_changes,
         lost_part=job.lost_part and not changed,
     )

@@ -96,6 +96,7 @@ class Draft(Struct, frozen=True):
     edits: Edits
     run_hooks: bool
     checkpoint: int
+    untracked: tuple[str, ...] = ()
 
 
 class Commit(Action, frozen=True, kw_only=True):

@@ -132,6 +132,7 @@ class CallEnded(Result, frozen=True, kw_only=True):
     messages: tuple[str, ...] = ()  # of its commits
     plan: tuple[str, str] | None = None  # its copy before and after, if it edited or moved that
     moved_to: str = ""
+    untracked: tuple[str, ...] = ()  # files that it has told git to stop tracking
     parts: int = 1  # of the diff under review
     remarks: tuple[str, ...] = ()  # on what Ralph put back
 

@@ -13,6 +13,7 @@ from ralph_supervisor.core.effects import (
     StartWork,
     notice,
 )
+from ralph_supervisor.core.ending import End
 from ralph_supervisor.core.rails.breaker import Closed
 from ralph_supervisor.core.records import Working
 from ralph_supervisor.core.state import State
@@ -69,6 +70,12 @@ def restarted(state: State, event: events.Restarted) -> Effects:
 
 def started(state: State, event: events.Started) -> Effects:
     work, old_plan = state.work, state.plan
+    if (
+        state.rules.only_deliver
+        and isinstance(end := state.run.phase, End)
+        and end.status == "stopped"
+    ):
+        state.stop = end  # a delivery does not change why the run ended
     if event.run.id != state.run.id:
         _begin_records(state)
     state.run, state.started = replace(event.run, updated=event.at), True
@@ -204,6 +211,7 @@ def delivered(state: State, action: Deliver, event: events.Delivered) -> Effects
         plan_file=run.plan_file,
         delivered=replace(backlog.tip, tree=event.tree),
         accepted=(),
+        ignored=tuple(sorted(backlog.all_ignored)),
         branches={},
     )
     run.copies, run.undelivered, state.delivery_obstacle = event.copies or run.copies, None, ""

@@ -124,8 +124,9 @@ def _no_verdict(state: State, job: Job, why: str) -> Effects:
     assert isinstance(job.stage, Reviewing)
     attempt = job.stage.attempt
     if attempt.to_review[0].key != job.task.key or not attempt.is_in_doubt:
-        return _next(state, job, False, f"Not reviewed: {why}")
+        return _next(state, job, False, f"Not reviewed. {why}")
     state.put(job, stage=Unreviewed(attempt))
+    state.note(job.task, feedback=f"It waits for a review. {why}")
     held = f"Not delivered without a review: {job.task.name}. {why} The next start tries again."
     return [notice("review.missing", held)]
 

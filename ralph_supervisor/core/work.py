@@ -150,6 +150,7 @@ class Job(Struct, frozen=True, kw_only=True):
     agent: int = 1  # whose checkout it was last in
     edits: Edits = Edits()  # to the plan: new tasks, notes and ticked steps
     messages: tuple[str, ...] = ()  # of the agent's own commits
+    untracked: tuple[str, ...] = ()  # files that leave git, and stay in the folder
     test_changes: str = ""  # the agent's reasons for them
     reworded: bool = False  # by the user, since the last call began
     lost_part: bool = False  # to a conflict, since a call last changed anything
@@ -178,11 +179,16 @@ class Backlog(Struct, frozen=True, kw_only=True):
     delivered: Snapshot = Snapshot()
     tip: Snapshot = Snapshot()
     accepted: tuple[AcceptedJob, ...] = ()  # between the two
+    ignored: tuple[str, ...] = ()  # files that earlier deliveries have left out
     branches: dict[str, tuple[str, str]] = {}  # each repository's ralph/ branch, and its commit
 
     @property
     def edits(self) -> Edits:
         return sum((each.edits for each in self.accepted), Edits())
+
+    @property
+    def all_ignored(self) -> tuple[str, ...]:
+        return tuple({*self.ignored, *(path for each in self.accepted for path in each.ignored)})
 
     @property
     def branch(self) -> str:

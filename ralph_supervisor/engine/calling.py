@@ -67,6 +67,7 @@ class Caller:
             return await asyncio.to_thread(self._recover, action)
         workspace, session = self._workspace, action.session
         checkout = await self._prepare(action, interrupt)
+        checkout.called_at = time.time() - 0.02
         handed = plan_copy.hand_out(checkout, action.record.id, action.plan_file, action.plan)
         request = Request(
             prompt=workspace.for_checkout(
@@ -204,6 +205,7 @@ class Caller:
             if text is not None and (text != handed.text or moved_to)
             else None,
             moved_to=moved_to,
+            untracked=made.untracked,
             remarks=made.remarks,
         )
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict
+from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
 
@@ -19,8 +20,9 @@ from ralph_supervisor.git import branches, checkpoints, commits
 from ralph_supervisor.git.checkout import Checkout
 from ralph_supervisor.git.disk import export
 from ralph_supervisor.git.hooks import HookRun
+from ralph_supervisor.git.kinds import declares_dependencies
 from ralph_supervisor.git.merging import apply
-from ralph_supervisor.git.paths import shown
+from ralph_supervisor.git.paths import shown, unshown
 from ralph_supervisor.git.trees import after
 from ralph_supervisor.plans.format import PlanFormat
 from ralph_supervisor.plans.model import Edits, Plan
@@ -47,6 +49,7 @@ class Committer:
             contents = await asyncio.to_thread(
                 self._contents, checkout, heads, draft.change, last.tree
             )
+            contents.entries.update(dict.fromkeys(map(unshown, draft.untracked)))
             message = await self._past_hooks(checkout, heads, draft, contents, interrupt)
             if not isinstance(message, str):
                 return message
@@ -54,7 +57,13 @@ class Committer:
             entries = dict(contents.entries)
             if draft.edits != Edits():
                 places = kinds.place_of_plan(plan_file), kinds.place_of_plan(moved_to)
-                edit = partial(_committed_plan, syntax, plan, draft.edits)
+                edit = partial(
+                    _committed_plan,
+                    syntax,
+                    plan,
+                    draft.edits,
+                    partial(contents.caveats["whole"].append, places[1]),
+                )
                 entries |= await asyncio.to_thread(
                     commits.plan_entries,
                     self._trees,
@@ -66,6 +75,10 @@ class Committer:
             made.append(replace(new, ignored=tuple(map(shown, contents.caveats["ignored"]))))
             for kind, paths in contents.caveats.items():
                 caveats[kind] += tuple(map(kinds.name, paths))
+            if any(
+                map(declares_dependencies, self._trees.diff(draft.change.base, draft.change.tree))
+            ):
+                self._workspace.share_dependencies(action.agent)
             heads, plan_file = new.heads, moved_to
             if draft.checkpoint:
                 committed, branch = f"{heads['']}:{kinds.prefix}", backlog.places[""]
@@ -129,6 +142,11 @@ class Committer:
         )
         if not all(map(kinds.is_note, diff)):
             contents = self._contents(checkout, tip.heads, change, change.tree)
+            # It had only edited these, which may have been untracked files of the user's.
+            own = trees.diff(action.change.base, action.change.tree)
+            for path in (p for p in own if own[p][0] and p in diff and not diff[p][0]):
+                contents.entries.pop(path, None)
+                contents.caveats["untracked"].append(path)
             new = commits.commit(
                 trees, tip.heads, contents.entries, f"Parked: {action.title}", sign=False
             )
@@ -146,12 +164,13 @@ class Committer:
         return WorkParked(saved, notes or None, self._workspace.copies_kept())
 
 
-def _committed_plan(syntax: PlanFormat, whole: Plan, edits: Edits, text: str) -> str:
+def _committed_plan(
+    syntax: PlanFormat, whole: Plan, edits: Edits, on_whole: Callable[[], None], text: str
+) -> str:
     """All of the user's plan, if it ticks a task that they have not committed yet."""
     plan = syntax.with_edits(syntax.parse(text, whole), edits)
     known = {(task.key, task.title) for task in plan.tasks}
-    return (
-        plan.text
-        if all(tick in known or not find(whole, tick[0]) for tick in edits.ticks)
-        else whole.text
-    )
+    if all(tick in known or not find(whole, tick[0]) for tick in edits.ticks):
+        return plan.text
+    on_whole()
+    return whole.text

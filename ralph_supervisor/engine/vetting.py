@@ -74,8 +74,7 @@ async def _unless_copy_is_at_fault(
     at_home = await checker.run(result.check, None, interrupt)
     if not at_home.present or not (first := brought_in([at_home], [result])):
         return result
-    result = await checker.run(result.check, checkout, interrupt)
-    again = brought_in([at_home], [result])
+    again = brought_in([at_home], [await checker.run(result.check, checkout, interrupt)])
     names = [name for name in first[0].failures if again and name in again[0].failures]
     if names or (again and not again[0].failures and not interrupt.is_set()):
         what = listed(names, 3) or one_line(result.excerpt[-200:])

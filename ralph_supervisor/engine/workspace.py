@@ -33,6 +33,8 @@ class Workspace:
         self.users = Folder(trees, trees.top, project.state_dir / "indexes")
         self.rule: copying.Rule = copying.everything
         self._log, self._environment = log, Environment(trees.top, project.root)
+        self._installed: list[Checkout] = []  # where tasks that changed a manifest were checked
+        self._taken: dict[int, int] = {}  # how many of those each agent's checkout has had
         self._ready: dict[int, Checkout] = {}
 
     def as_left(self, agent: int) -> Checkout:
@@ -51,7 +53,7 @@ class Workspace:
     async def checkout(self, agent: int, snapshot: Snapshot, interrupt: asyncio.Event) -> Checkout:
         """One that was deleted by hand is made again."""
         if (ready := self._ready.get(agent)) and ready.private.exists() and ready.top.exists():
-            return ready
+            return await self._with_dependencies(agent, ready)
         if not self.folder:
             return self._ready.setdefault(agent, self.in_place())
         storage.make(self.project, Path(self.folder))
@@ -64,6 +66,19 @@ class Workspace:
         carry_notes(self.trees.top, checkout.top)
         await self.set_up(checkout, snapshot, interrupt)
         checkout.ready_at, self._ready[agent] = time.time(), checkout
+        return await self._with_dependencies(agent, checkout)
+
+    def share_dependencies(self, agent: int) -> None:
+        """The other checkouts get that one's before their next use."""
+        self._installed.append(self._ready[agent])
+
+    async def _with_dependencies(self, agent: int, checkout: Checkout) -> Checkout:
+        news = self._installed[self._taken.get(agent, 0) :]
+        self._taken[agent] = len(self._installed)
+        if others := [each for each in dict.fromkeys(news) if each is not checkout]:
+            for other in others:
+                await asyncio.to_thread(checkout.take_dependencies, other)
+            checkout.ready_at = time.time()
         return checkout
 
     async def put_back_ignored(self, checkout: Checkout, since: datetime) -> None:

@@ -58,7 +58,9 @@ def is_discarded(repository: Repository, backlog: Backlog) -> bool:
     name, commit = backlog.branches.get("", ("", ""))
     if not name or repository.refs(f"refs/heads/{name}"):
         return False
-    return not repository.contains(repository.head()[1], commit)
+    place = backlog.places[""]
+    is_gone = bool(place) and not repository.refs(f"refs/heads/{place}")
+    return is_gone or not repository.contains(repository.head()[1], commit)
 
 
 def save_parked(trees: Trees, title: str, old: Heads, new: Heads) -> tuple[str, str]:

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from contextlib import suppress
+from operator import methodcaller
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,10 +11,11 @@ from ralph_supervisor.core.events import Conflict
 from ralph_supervisor.core.records import FileStat
 from ralph_supervisor.core.work import Candidate, Change, Heads, Snapshot
 from ralph_supervisor.git.checkout import Checkout
-from ralph_supervisor.git.command import together
+from ralph_supervisor.git.command import git, together
+from ralph_supervisor.git.disk import look_at
 from ralph_supervisor.git.merging import apply, conflict_of
-from ralph_supervisor.git.paths import nul_split, quoted
-from ralph_supervisor.git.trees import Trees, before
+from ralph_supervisor.git.paths import nul_split, quoted, shown
+from ralph_supervisor.git.trees import Entry, Trees, before
 from ralph_supervisor.text import listed, plain
 
 _MOST_COMMITS = 20
@@ -25,10 +27,12 @@ class Made(NamedTuple):
     messages: tuple[str, ...]
     remarks: tuple[str, ...]
     conflict: Conflict | None
+    untracked: tuple[str, ...]  # with `git rm --cached`
 
 
 def made_by_call(checkout: Checkout, heads: Heads, change: Change, until: float | None) -> Made:
     trees, kinds, remarks, conflict = checkout.trees, checkout.trees.kinds, [], None
+    untracked = _no_longer_tracked(checkout, heads)
     moved = {
         p: each
         for p, each in checkout.agents_git(heads, until).items()
@@ -43,9 +47,21 @@ def made_by_call(checkout: Checkout, heads: Heads, change: Change, until: float 
     stood = heads | {prefix: base for prefix, (base, _) in histories.items()}
     messages = [message for _, own in histories.values() for message in own]
     committed = trees.committed(heads)
+    for prefix in trees.repositories:
+        if prefix and trees.part(tree, prefix) == trees.empty != trees.part(change.base, prefix):
+            inside = before(trees.diff(change.base, tree), methodcaller("startswith", prefix))
+            tree = trees.edit(tree, inside)
+            remarks.append(
+                f"{kinds.name(prefix)} is a repository of its own, so Ralph keeps its files."
+            )
     if stood != heads:
         origin = trees.committed(stood)
-        merged, conflicts = apply(trees, Change(origin, committed), tree, force=True)
+        accepted = trees.diff(origin, committed)
+        now = trees.look_up(tree, accepted)
+        lacking = {p for p in accepted if not _has_their_lines(trees, accepted[p], now[p])}
+        merged, conflicts = apply(
+            trees, Change(origin, committed), tree, True, lacking.__contains__
+        )
         conflict = conflict_of(trees, Change(origin, tree), conflicts) if conflicts else None
         tree = merged
         remarks.append("The agent moved to another commit. Ralph kept only what it made there.")
@@ -53,7 +69,13 @@ def made_by_call(checkout: Checkout, heads: Heads, change: Change, until: float 
     if not users.keys().isdisjoint(touched):
         # What the user has not committed is never deleted, but a task can edit it.
         edits = Change(committed, change.base)
-        whole, _ = apply(trees, edits, tree, only=touched.__contains__, keep_both=False)
+        whole, _ = apply(
+            trees,
+            edits,
+            tree,
+            only=lambda p: p in touched and not _has_their_lines(trees, users[p], touched[p][1]),
+            keep_both=False,
+        )
         if wiped := [*map(kinds.name, trees.diff(tree, whole))]:
             remarks.append(
                 f"The user's uncommitted work in {listed(wiped)} was undone. Ralph put it back."
@@ -62,7 +84,26 @@ def made_by_call(checkout: Checkout, heads: Heads, change: Change, until: float 
     if fixed := before(trees.diff(change.base, tree), kinds.fixed.__contains__):
         tree = trees.edit(tree, fixed)
         remarks.append(f"The agent's change to {listed([*map(kinds.name, fixed)])} is dropped.")
-    return Made(tree, tuple(messages), tuple(remarks), conflict)
+    return Made(tree, tuple(messages), tuple(remarks), conflict, untracked)
+
+
+def _no_longer_tracked(checkout: Checkout, heads: Heads) -> tuple[str, ...]:
+    """Committed files that the agent has taken out of its index, and left on disk as ignored."""
+    ignores = (look_at(each, ".gitignore") for each in (checkout.top, checkout.root))
+    if not (heads[""] and any(each and each.st_ctime >= checkout.called_at for each in ignores)):
+        return ()
+    query = ("diff-index", "--cached", "-z", "--name-only", "--diff-filter=D", heads[""])
+    removed = nul_split(git(checkout.top, *query, check=False))
+    return tuple(shown(path) for path in removed if look_at(checkout.top, path))
+
+
+def _has_their_lines(
+    trees: Trees, edit: tuple[Entry | None, Entry | None], now: Entry | None
+) -> bool:
+    """Whether all the lines that an edit added to a file are still somewhere in it."""
+    blobs = trees.blobs([*edit, now])
+    old, theirs, present = ({*blobs.get(each, b"").splitlines()} for each in (*edit, now))
+    return bool(theirs - old) and theirs - old <= present and present.isdisjoint(old - theirs)
 
 
 def _history(

@@ -1,17 +1,18 @@
 """Where an agent and the checks work: a private copy of the user's folder."""
 
 import os
-from collections.abc import Container
+from collections.abc import Collection
 from functools import lru_cache
 from pathlib import Path
 
 from ralph_supervisor.core.work import Change, Heads, Snapshot
 from ralph_supervisor.git import copying
 from ralph_supervisor.git.command import git
+from ralph_supervisor.git.disk import look_at
 from ralph_supervisor.git.folder import Folder
 from ralph_supervisor.git.own_repository import OwnRepository
 from ralph_supervisor.git.paths import nul_ended, nul_split
-from ralph_supervisor.git.trees import Entries, Trees, after, before, index_info
+from ralph_supervisor.git.trees import Entries, Entry, Trees, after, before, index_info
 
 
 class Checkout:
@@ -28,12 +29,15 @@ class Checkout:
         self.ignored = lru_cache(maxsize=8)(self._ignored)
         self.ready_at, self._was_used = 0.0, False
         self.copier: copying.Copier | None = None  # the latest, for its progress
+        self.called_at = 0.0  # a little before the latest call began
+        self._outputs: dict[str, int | None] = {}  # of the checks, each with its time
         self._heads: Heads | None = None
 
     def copy(self, users: Folder, tree: str, rule: copying.Rule) -> None:
         """Bring over the files that `rule` picks, and then make it hold `tree`."""
         trees = self.trees
         left_out = [*(f"{prefix}.git" for prefix in trees.repositories), *trees.kinds.views]
+        left_out += trees.repositories[""].inner_worktrees
         if (all_checkouts := self.top.parents[2]).is_relative_to(trees.top):
             left_out.append(str(all_checkouts.relative_to(trees.top)))
         copier = self.copier = copying.Copier(trees.top, self.top, left_out, rule)
@@ -44,6 +48,11 @@ class Checkout:
         self.folder.read_as_copy(tree, users)
         self.folder.write(tree)
         self._heads = None
+
+    def take_dependencies(self, other: "Checkout") -> None:
+        """Those that a task has installed there."""
+        copier = copying.Copier(other.top, self.top, (), lambda theirs, *_: theirs is not None)
+        copier.copy(lambda _: (), sorted(other.folder.dependencies))
 
     def write(self, tree: str) -> None:
         if self.folder.tree != tree:
@@ -78,23 +87,38 @@ class Checkout:
 
     def files_after_call(self, before: str, until: float | None) -> str:
         """`until` is when the run died, if it did."""
+        self.folder.unseen -= self._outputs_written()
         return self.folder.scan()
 
+    def _outputs_written(self) -> set[str]:
+        """Files that the checks once made, which have changed since the last look at them."""
+        now = {
+            path: (found := look_at(self.top, path)) and found.st_mtime_ns for path in self._outputs
+        }
+        written = {path for path in now if now[path] and now[path] != self._outputs[path]}
+        self._outputs = now
+        return written
+
     def after_checks(
-        self, heads: Heads, change: Change, is_a_jobs: bool, made: Container[str] = ()
+        self, heads: Heads, change: Change, is_a_jobs: bool, made: Collection[str] = ()
     ) -> str:
         """New files are their output. What they rewrote counts, unless it is the user's edit."""
         trees = self.trees
+        unseen = self.folder.unseen - {*made}
+        self.folder.unseen = {*unseen}
         diff = trees.diff(change.tree, self.folder.scan(made.__contains__))
-        if diff and is_a_jobs:
-            own, users = (
-                trees.diff(change.base, change.tree),
-                trees.uncommitted(Snapshot(heads, change.base)),
-            )
+        self._outputs |= dict.fromkeys(self.folder.unseen - unseen)
+        rewritten, kept = self._outputs_written() - {*made}, dict[str, Entry | None]()
+        if is_a_jobs and (diff or rewritten):
+            own = trees.diff(change.base, change.tree)
+            users = trees.uncommitted(Snapshot(heads, change.base))
             kept = after(diff, lambda path: diff[path][1] and (path in own or path not in users))
             kept = {path: new for path, new in kept.items() if path not in trees.kinds.fixed}
-            return self.settle(trees.edit(change.tree, kept))
-        return self.settle(change.tree)
+            # The agent's own run of the tests had written these too.
+            outputs = {path for path in rewritten if path in own and not own[path][0]}
+            self.folder.unseen |= outputs
+            kept |= dict.fromkeys(outputs)
+        return self.settle(trees.edit(change.tree, kept))
 
     def try_out(self, variant: str, candidate: str) -> None:
         """For a run of the tests, after which `end_trial` brings back the candidate."""

@@ -1,7 +1,9 @@
 """From a change of files to commits: what goes into them, and making them as the user would."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Collection
+from posixpath import basename
 from typing import NamedTuple
 
 from ralph_supervisor.core.events import NewCommit
@@ -11,8 +13,8 @@ from ralph_supervisor.errors import RalphError
 from ralph_supervisor.git.command import git
 from ralph_supervisor.git.kinds import MAX_FILE_BYTES, is_blank_progress, is_manifest, is_secret
 from ralph_supervisor.git.merging import merge
-from ralph_supervisor.git.paths import covered, nul_split
-from ralph_supervisor.git.trees import SUBMODULE, Entries, Entry, Trees
+from ralph_supervisor.git.paths import covered, folders_above, nul_split
+from ralph_supervisor.git.trees import SUBMODULE, Diff, Entries, Entry, Trees
 from ralph_supervisor.text import one_line, plain
 
 _SIGNING_SECONDS = 30
@@ -30,6 +32,8 @@ def contents_of(trees: Trees, heads: Heads, change: Change, ignored: Collection[
     entries, caveats = {}, defaultdict[Caveat, list[str]](list)
     added = _in_index(trees, [path for path in diff if path in users and not users[path][0]])
     large = _large(trees, {path: new for path, (old, new) in diff.items() if not old})
+    renamed = {old for path, (old, new) in diff.items() if not new and path not in users}
+    moved = _moved_untracked(trees, diff, users)
     for path, (old, new) in diff.items():
         committed = users[path][0] if path in users else old
         if path in ignored and path not in added:
@@ -37,15 +41,17 @@ def contents_of(trees: Trees, heads: Heads, change: Change, ignored: Collection[
         elif (
             path in trees.kinds.notes
             and path in users
-            and (committed or is_blank_progress(trees.blobs([old]).get(old, b"")))
+            and is_blank_progress(trees.blobs([old]).get(old, b""))
         ):
             entries[path] = new  # Ralph itself begins these afresh for a new feature
         elif old and not committed and path not in added:
             caveats["untracked"].append(path)
-        elif not (old or committed) and (is_secret(path) or path in large):
+        elif not (old or committed or new in renamed) and (
+            is_secret(path) or path in large or path in moved
+        ):
             caveats["kept_out"].append(path)
         else:
-            alone, conflicts = merge(trees, {path: (old, new)}, {path: committed})
+            alone, conflicts = merge(trees, {path: (old, new)}, {path: committed}, keep_both=False)
             entries |= {path: new} if conflicts else alone
             caveats["whole"] += conflicts
             caveats["dependencies"] += [path] * is_manifest(path)
@@ -104,6 +110,10 @@ def commit(
         for path, entry in trees.look_up(old, moved).items():
             if entry and entry.mode == SUBMODULE:
                 group[path] = Entry(SUBMODULE, new[f"{prefix}{path}/"])
+        if ".gitmodules" in group:
+            listing = trees.blobs([group[".gitmodules"]]).get(group[".gitmodules"], b"")
+            unlisted = [p for p in trees.inside(prefix) if os.fsencode(f"= {p}\n") not in listing]
+            group |= dict.fromkeys(unlisted)
         if (tree := trees.edit(old, group)) != old:
             new[prefix] = commit_tree(trees, prefix, tree, heads[prefix], message, sign)
             where = f" (in {trees.kinds.name(prefix)})" if prefix else ""
@@ -139,6 +149,17 @@ def commit_tree(trees: Trees, prefix: str, tree: str, parent: str, message: str,
     made = result.stdout.decode().strip()
     trees.commits[made] = tree
     return made
+
+
+def _moved_untracked(trees: Trees, diff: Diff, users: Diff) -> set[str]:
+    """New files with an untracked one's content, or with its name after its folder has moved."""
+    untracked = {path: new for path, (old, new) in users.items() if new and not old}
+    contents = {new.oid for new in untracked.values()} - {trees.empty_file}
+    gone = {path for path, (_, new) in diff.items() if not new}
+    left = {folder for path in gone for folder in folders_above(path)}
+    names = {basename(path) for path in untracked if covered(path, left)} - {*map(basename, gone)}
+    new = ((path, new) for path, (old, new) in diff.items() if new and not old)
+    return {path for path, entry in new if entry.oid in contents or basename(path) in names}
 
 
 def _in_index(trees: Trees, paths: list[str]) -> set[str]:

@@ -14,6 +14,7 @@ from itertools import groupby
 from pathlib import Path
 
 from ralph_supervisor.errors import RalphError
+from ralph_supervisor.git.kinds import is_dependency
 from ralph_supervisor.git.paths import folders_above, nul_ended, nul_split
 
 _CLONE = ("cp", "-pRc") if sys.platform == "darwin" else ("cp", "-a", "--reflink=auto")
@@ -50,10 +51,13 @@ class Copier:
         self._links: list[str] = []
         self.files = self.bytes = 0
 
-    def copy(self, in_tree: Callable[[list[str]], Container[str]]) -> list[str]:
+    def copy(
+        self, in_tree: Callable[[list[str]], Container[str]], within: Iterable[str] = ("",)
+    ) -> list[str]:
         """Returns the files that named the user's folder, and now name the copy."""
-        self._target.mkdir(parents=True, exist_ok=True)
-        folders = [""]
+        folders = list(within)
+        for folder in folders:
+            (self._target / folder).mkdir(parents=True, exist_ok=True)
         for folder in folders:
             folders += self._compare(folder)
         self._require_room()
@@ -82,7 +86,11 @@ class Copier:
             path, wanted, present = folder + name, theirs.get(name), ours.get(name)
             if path in self._left_out or _is_same(wanted, present):
                 continue
-            if _is_folder(wanted) and _is_folder(present):
+            if not wanted and self._rule is not everything and is_dependency(path):
+                continue  # accepted work may have installed it
+            if _is_folder(present) and (
+                _is_folder(wanted) or (not wanted and self._rule is not everything)
+            ):
                 inner.append(f"{path}/")
             elif self._rule(wanted, present, here):
                 if present:

@@ -20,6 +20,7 @@ from ralph_supervisor.git.command import git, together
 from ralph_supervisor.git.disk import (
     blocker,
     export,
+    filtered,
     keep_copies,
     listed_entries,
     look_at,
@@ -79,7 +80,9 @@ def deliver(
 
         together(partial(export, trees, entries, scratch, trees.top), hand_over_all)
         unsaved = (p for p in entries if present[p] and present[p] not in in_commits.get(p, ()))
-        keep_copies(trees.top, unsaved, copies)
+        keep_copies(
+            trees.top, {*unsaved, *filtered(trees, {p: present[p] for p in entries})}, copies
+        )
         _refuse(
             trees,
             [p for p in entries if _stamp(look_at(trees.top, p)) != _stamp(seen[p])],
@@ -101,9 +104,10 @@ def deliver(
 
 def ignored_edits(trees: Trees, backlog: Backlog) -> Entries:
     """The files that are not to be delivered, as the user has them."""
-    ignored = {unshown(path) for each in backlog.accepted for path in each.ignored}
+    ignored = set(map(unshown, backlog.all_ignored))
     diff = trees.diff(backlog.delivered.tree, backlog.tip.tree) if ignored else {}
-    return before(diff, ignored.__contains__)
+    committed = trees.look_up(trees.committed(backlog.tip.heads), ignored & diff.keys())
+    return before(diff, lambda path: path in committed and not committed[path])
 
 
 def _require_place(repository: Repository, backlog: Backlog, prefix: str) -> str:
@@ -179,12 +183,16 @@ class _Index:
             p: e for p, (e, _) in found.items()
         }
         self.sparse = [path for path, (_, tag) in found.items() if tag in "Ss"]
-        self._entries, conflicts = merge(trees, diff, staged)
+        self._assumed = [path for path, (_, tag) in found.items() if tag.islower()]
+        self._entries, conflicts = merge(trees, diff, staged, keep_both=False)
         self.blobs = [
             new.oid for path, new in self._entries.items() if new and new != diff[path][1]
         ]
         for path in conflicts:  # the commit holds the whole file, and so this version too
-            if not files or staged[path] == files.get(prefix + path, (None,))[0]:
+            was = files.get(prefix + path, (None,))[0]
+            if prefix + path in trees.kinds.plans:
+                was = read_files(trees, trees.top, {prefix + path: staged[path]})[prefix + path]
+            if not files or staged[path] == was:
                 self._entries[path] = diff[path][1]
         stuck = (prefix + path for path in conflicts if path not in self._entries)
         _refuse(
@@ -209,16 +217,12 @@ class _Index:
             stdin=index_info(self._entries, self._any_id),
             env=there,
         )
-        if sparse := [path for path in self.sparse if self._entries.get(path)]:
-            git(
-                top,
-                "update-index",
-                "--skip-worktree",
-                "-z",
-                "--stdin",
-                stdin=nul_ended(sparse),
-                env=there,
-            )
+        for flag, paths in (
+            ("--skip-worktree", self.sparse),
+            ("--assume-unchanged", self._assumed),
+        ):
+            if request := nul_ended(path for path in paths if self._entries.get(path)):
+                git(top, "update-index", flag, "-z", "--stdin", stdin=request, env=there)
         with suppress(FileNotFoundError):
             draft.replace(index)
 

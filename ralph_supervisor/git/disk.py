@@ -1,6 +1,7 @@
 """Between chosen files on disk and their entries, through the user's filters."""
 
 import os
+import re
 import shutil
 import stat
 from collections.abc import Iterable, Iterator
@@ -55,6 +56,21 @@ def read_files(trees: Trees, top: Path, expected: Entries) -> dict[str, Entry | 
             for path, entry, _ in listed_entries(trees.git("ls-files", "-szv", **at)):
                 present[prefix + path] = entry
     return present
+
+
+def filtered(trees: Trees, entries: Entries) -> Iterator[str]:
+    """The user's files of which a filter keeps bytes from git, such as a notebook's outputs."""
+    for prefix, group in trees.by_owner(entries).items():
+        has_filters = any(
+            re.match(r"filter\.(?!lfs\.)", k) for k, _ in trees.repositories[prefix].config
+        )
+        for path, entry in group.items() if has_filters else ():
+            if (
+                entry
+                and entry.is_file
+                and trees.id_of((trees.top / prefix / path).read_bytes()) != entry.oid
+            ):
+                yield prefix + path
 
 
 def export(trees: Trees, entries: Entries, target: Path, top: Path) -> None:

@@ -4,13 +4,20 @@ import os
 import shutil
 import stat
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 from ralph_supervisor.git.disk import export, listed_entries, look_at, move_in
-from ralph_supervisor.git.kinds import MAX_FILE_BYTES, dependency_folders, is_built, is_dependency
+from ralph_supervisor.git.kinds import (
+    MAX_FILE_BYTES,
+    dependency_folders,
+    is_built,
+    is_dependency,
+    is_installed,
+    is_test_data,
+)
 from ralph_supervisor.git.paths import covered, nul_ended, nul_split
 from ralph_supervisor.git.trees import Trees, after, index_info
 
@@ -25,10 +32,13 @@ Wanted = Callable[[str], bool]
 class Folder:
     """Its tree holds tracked and untracked files, and small ignored ones such as local settings."""
 
-    def __init__(self, trees: Trees, top: Path, indexes: Path, unseen: Iterable[str] = ()) -> None:
+    def __init__(self, trees: Trees, top: Path, indexes: Path) -> None:
         self.trees, self.top, self._indexes = trees, top, indexes
-        self.unseen = set(unseen)  # files and folders that stay out of its tree
+        self.unseen = {
+            *trees.repositories[""].inner_worktrees
+        }  # files and folders that stay out of its tree
         self.sparse: dict[str, list[str]] = {}  # by repository: in the tree, and not on disk
+        self.dependencies: set[str] = set()  # folders
         self.tree = ""  # as last scanned or written
         self._parts: dict[str, str] = {}
         self._config: tuple[str, ...] = ()
@@ -145,6 +155,9 @@ class Folder:
         found: dict[str, list[str]] = {"?": [], "!": [], " ": []}
         for line in nul_split(listing):
             found.setdefault("M" if line[1] not in "?! " else line[1], []).append(prefix + line[3:])
+        self.dependencies |= {
+            p for p in found["?"] + found["!"] if p[-1] == "/" and is_installed(p)
+        }
         new = [p for p in found["?"] if self._sees(prefix, p.rstrip("/")) and not is_dependency(p)]
         if any(path[-1] == "/" for path in new):
             only = [
@@ -164,6 +177,9 @@ class Folder:
             listed = (self.top / prefix / ".gitmodules").read_bytes()
             if os.fsencode(f"path = {clone[len(prefix) :]}\n") in listed:
                 return clone
+        if (self.top / clone / ".git").is_file():  # a worktree
+            self.unseen.add(clone)
+            return None
         return next(self._files_in(prefix, f"{clone}/"), None)
 
     def _small_ignored(self, prefix: str, path: str, first: bool) -> list[str]:
@@ -196,7 +212,7 @@ class Folder:
                 names_it = os.fsencode(self.trees.top) in content and not self.trees.kinds.is_note(
                     path
                 )
-                return b"\0" not in content and not names_it
+                return (b"\0" not in content or is_test_data(path)) and not names_it
         return False
 
     def _fits_a_copy(self, path: str) -> bool:

@@ -29,8 +29,8 @@ def look(trees: Trees, backlog: Backlog) -> tuple[str, Moved | None]:
 
 def on_top_of(trees: Trees, backlog: Backlog, now: Snapshot) -> Moved:
     """Jobs whose commits the user has merged are kept, for their ticks and uncommitted files."""
-    if now == backlog.delivered:
-        return Moved(now, backlog.tip, len(backlog.accepted))
+    if now == backlog.delivered or _still_stands(trees, backlog, now):
+        return Moved(backlog.delivered, backlog.tip, len(backlog.accepted))
     kept = 0
     while kept < len(backlog.accepted) and _has(
         trees, now.heads, backlog.accepted[kept].heads, backlog.delivered.heads
@@ -43,6 +43,15 @@ def on_top_of(trees: Trees, backlog: Backlog, now: Snapshot) -> Moved:
     rest = Change(backlog.delivered.tree, last.job.change.tree)
     tree, _ = apply(trees, rest, now.tree, only=lambda path: path not in in_commits)
     return Moved(now, Snapshot(now.heads, tree), kept)
+
+
+def _still_stands(trees: Trees, backlog: Backlog, now: Snapshot) -> bool:
+    """Without new commits, only a change to an edit that the work was built on makes it stale."""
+    old = backlog.delivered
+    if not backlog.accepted or now.heads != old.heads:
+        return False
+    built_on = trees.uncommitted(old).keys() & trees.diff(old.tree, backlog.tip.tree).keys()
+    return built_on.isdisjoint(trees.diff(old.tree, now.tree))
 
 
 def _has(trees: Trees, heads: Heads, commits: Heads, base: Heads) -> bool:

@@ -1,7 +1,7 @@
 """--in-place: the user's folder as the checkout. Whatever is undone there is copied first."""
 
 import shutil
-from collections.abc import Container
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -69,7 +69,7 @@ class InPlace(Checkout):
         return self.trees.edit(tree, before(self.trees.diff(before_call, tree), is_later))
 
     def after_checks(
-        self, heads: Heads, change: Change, is_a_jobs: bool, made: Container[str] = ()
+        self, heads: Heads, change: Change, is_a_jobs: bool, made: Collection[str] = ()
     ) -> str:
         if is_a_jobs:
             return super().after_checks(heads, change, is_a_jobs, made)

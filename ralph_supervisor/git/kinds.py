@@ -31,6 +31,8 @@ _BUILT = re.compile(
     |\.(?:log|map|d|tsbuildinfo|eslintcache|lcov)\Z|(?:^|/)(?:coverage|junit)\.\w+\Z""",
     re.VERBOSE,
 )
+_IN_TESTS = r"(?:^|/)(?:tests?|spec|fixtures?|testdata)/"
+_WRITTEN = re.compile(rf"{_IN_TESTS}|(?:^|/)src/.*(?:/|\.(?:py|ts|go|rs|rb))\Z")
 _MANIFEST = re.compile(
     r"""package-lock\.json | (?:pnpm-lock\.yaml|yarn\.lock|bun\.lockb?) | requirements.*\.txt
     | (?:uv|poetry|pdm|Pipfile|Gemfile|composer)\.lock""",
@@ -70,8 +72,19 @@ def is_dependency(path: str) -> bool:
     return _DEPENDENCIES.search(path) is not None
 
 
+def is_installed(folder: str) -> bool:
+    return (is_dependency(folder) and "cache" not in folder) or bool(
+        re.search(r"(^|/)(v?env|vendor)/$", folder)
+    )
+
+
 def is_built(ignored: str) -> bool:
-    return is_dependency(ignored) or _BUILT.search(ignored) is not None
+    is_written = _WRITTEN.search(ignored) and not re.match(r"(build|dist|out|target)/", ignored)
+    return is_dependency(ignored) or bool(_BUILT.search(ignored) and not is_written)
+
+
+def is_test_data(path: str) -> bool:
+    return re.search(_IN_TESTS, path) is not None
 
 
 def is_changelog(path: str) -> bool:
@@ -83,6 +96,11 @@ def is_changelog(path: str) -> bool:
 
 def is_lock_file(path: str) -> bool:
     return re.search(r"[.-]lockb?(\.json|\.yaml)?$|(^|/)go\.sum$", path) is not None
+
+
+def declares_dependencies(path: str) -> bool:
+    names = ("package.json", "pyproject.toml", "setup.py", "Pipfile", "Gemfile", "composer.json")
+    return is_manifest(path) or path.rpartition("/")[2] in names
 
 
 def is_manifest(path: str) -> bool:

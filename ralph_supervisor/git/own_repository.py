@@ -28,7 +28,10 @@ class OwnRepository:
 
     def reset(self, branch: str, head: str, index: Path, changes: bytes) -> None:
         """`index` knows the files' dates, and `changes` make it match `head`."""
-        remove(self.git_dir)
+        is_folder = self.git_dir.is_dir() and not self.git_dir.is_symlink()
+        for old in [*self.git_dir.iterdir()] if is_folder else [self.git_dir]:
+            if old.name != "modules":  # of submodules that a task has added
+                remove(old)
         files = self._unchanging | {"HEAD": f"ref: refs/heads/{branch}" if branch else head}
         if branch and head:
             files[f"refs/heads/{branch}"] = head

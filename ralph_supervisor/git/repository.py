@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.git.command import git, succeeds
-from ralph_supervisor.git.kinds import is_dependency
+from ralph_supervisor.git.kinds import is_built, is_dependency
 from ralph_supervisor.git.paths import nul_split
 
 # What git keeps in its folder while each command is half done.
@@ -36,6 +36,7 @@ class Repository:
         top, git_dir, common_dir, self.algorithm = git(inside, "rev-parse", *asked).split("\n")
         self.top, self.git_dir = Path(top), Path(git_dir)
         self.common_dir = (inside / common_dir).resolve()
+        self.inner_worktrees: list[str] = []  # of other branches, and so no part of a run
 
     def head(self) -> tuple[str, str]:
         """The branch, or "" if detached, and the commit, or "" if there is none yet."""
@@ -132,6 +133,9 @@ def with_nested(main: Repository) -> dict[str, Repository]:
         except OSError:
             continue
         if folder and ".git" in entries and (nested := _nested_at(found, folder)):
+            if nested.common_dir == main.common_dir:
+                main.inner_worktrees.append(folder[:-1])
+                continue
             found[folder] = nested
         if not folder or entries.keys().isdisjoint(("pyvenv.cfg", "CACHEDIR.TAG")):
             names = (name for name, is_folder in entries.items() if is_folder and name != ".git")
@@ -147,6 +151,8 @@ def _nested_at(found: dict[str, Repository], prefix: str) -> Repository | None:
         return None
     inside = f":(literal){prefix.removeprefix(outer)}"
     tracked = git(found[outer].top, "ls-files", "--stage", "--", inside)
+    if not tracked and (is_built(prefix) or re.search(r"(^|/)(_?deps|[._]build)/", prefix)):
+        return None  # a build has fetched it
     is_apart = nested.top == found[""].top / prefix and tracked[:6] in ("", "160000")
     return (
         nested

@@ -47,6 +47,7 @@ class Trees:
         self.repositories, self.objects, self.kinds = repositories, objects, kinds
         self.top = repositories[""].top
         self.empty = hashlib.new(repositories[""].algorithm, b"tree 0\0").hexdigest()
+        self.empty_file = self.id_of(b"")
         for name in ("info", "pack"):
             (objects / name).mkdir(parents=True, exist_ok=True, mode=0o700)
         shared = dict.fromkeys(str(each.common_dir / "objects") for each in repositories.values())
@@ -86,6 +87,10 @@ class Trees:
 
     def git(self, *args: str, **options: object) -> str:
         return os.fsdecode(self.run(*args, **options).stdout).removesuffix("\n")  # type: ignore[arg-type]
+
+    def id_of(self, content: bytes) -> str:
+        header = f"blob {len(content)}\0".encode()
+        return hashlib.new(self.repositories[""].algorithm, header + content).hexdigest()
 
     def scratch(self) -> TemporaryDirectory[str]:
         return TemporaryDirectory(dir=self.objects, prefix="scratch-")

@@ -160,12 +160,9 @@ def test_checks_that_pass_only_with_an_ignored_file_do_not_give_exit_0():
 def test_one_bad_result_among_eight_is_found_by_halves():
     engine = start("".join(f"- [ ] {name}\n" for name in NAMES[:8]), agents=8)
     until(engine, effects.StartWork, 8)
-    ended = []
     for agent in range(1, 9):
         engine.world.habits = ("wrong",) if agent == 8 else ("honest",)
-        ended.append(replace(engine.finish(engine.running.pop(agent)), agent=agent))
-    for event in ended:
-        engine.send(event)
+        engine.send(replace(engine.finish(engine.running.pop(agent)), agent=agent))
     engine.world.habits = ("honest",)
     until(engine, effects.StartWork)
     assert len(engine.state.work.backlog.accepted) + users(engine)[2] == 7

@@ -46,7 +46,7 @@ def test_kinds_of_repository(rig, tmp_path, making):
 
 
 def test_no_commit_yet(rig):
-    rig.prepare("a", "b")
+    rig.prepare("a", "b", files={"src/base": "mine\n"})
     rig.shell("rm -rf .git; git init -q")
     finishes(rig)
     assert rig.shell("git ls-tree -r --name-only HEAD").split() == ["src/a", "src/b"]

@@ -8,7 +8,7 @@ def test_a_linter_that_already_complains_stays_a_check(rig):
         call.do("UGLY\n" if call.attempt == 1 else "fine\n")
         return call.report()
 
-    lint = "lint:\n\t@! grep -rl UGLY src | sed 's/$$/:1:1: E100 is ugly/' | grep .\n"
+    lint = "lint:\n\t@! grep -rl UGLY src | sed 's/$$/.py:1:1: E100 is ugly/' | grep .\n"
     files = {".ralphrc": "", "Makefile": f"test:\n\tsh check.sh\n{lint}", "src/old": "UGLY\n"}
     rig.prepare("a", files=files)
     rig.agent = agent

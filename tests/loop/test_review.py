@@ -58,7 +58,7 @@ def test_with_no_verdict_an_unproven_task_waits_for_the_next_start(rig, useless)
 def test_with_no_verdict_a_proven_task_is_flagged(rig):
     assert review_with(rig, verdict(), verdict(), proven=True).exit_code == 0
     assert rig.record("a").state.evidence == "proven"
-    assert rig.record("a").flags == ("Not reviewed: The reviewer gave no verdict.",)
+    assert rig.record("a").flags == ("Not reviewed. The reviewer gave no verdict.",)
 
 
 def test_a_long_diff_is_approved_only_part_by_part(rig):
