@@ -37,6 +37,9 @@ def start(state: State) -> Effects | None:
         return None
     rung, rules = state.record(job.task).tally.rung, state.rules
     model, effort = (each[min(rung, len(each) - 1)] for each in (rules.models, rules.efforts))
+    if any(other.agent == agent and state.has_freed_its_agent(other) for other in state.jobs):
+        # The session knows of files that are not accepted yet.
+        state.memory.sessions = without(state.memory.sessions, agent)
     effects = _leave_old_session(state, agent, model)
     budget, plan = limits.share(state), _plan_for(state, job)
     record = limits.book(state, job, agent)
@@ -203,6 +206,7 @@ def _take_in(
         progress=progress,
         conflicted=candidate.conflicted,
         weakened=candidate.weakened,
+        installs=candidate.installs,
         error=_error(outcome, progress),
         output_size=outcome.output_size,
         cut_short=outcome.was_cut_short,

@@ -41,7 +41,7 @@ def judge_next(state: State) -> Effects | None:
     """One suite runs at a time, as two may not be able to."""
     if any(isinstance(action, RunChecks | Prove) for action in state.busy.values()):
         return None
-    if not (batch := _batch(state)) or not (agent := state.free_agent(batch[-1].agent)):
+    if not (batch := _batch(state)) or not (agent := _checkout_for(state, batch)):
         return None
     tip, baseline = state.work.backlog.tip.tree, state.baseline
     if _in_a_row(batch, tip) != batch:
@@ -71,6 +71,11 @@ def judge_next(state: State) -> Effects | None:
             state.put(job, stage=Reviewing(_attempt(job)))
             return []
     return accepting.commit(state, batch, agent)
+
+
+def _checkout_for(state: State, batch: list[Job]) -> int | None:
+    at_home = [job for job in batch if not state.has_freed_its_agent(job)]
+    return state.free_agent(at_home[-1].agent) if at_home else state.rules.agents + 1
 
 
 def _more_checks(

@@ -14,10 +14,12 @@ from ralph_supervisor.core.events import Lacking
 from ralph_supervisor.core.rails import breaker, quota, session
 from ralph_supervisor.core.rails.backoff import Backoff
 from ralph_supervisor.core.records import CallRecord, Kind, Memory, Parked, Run, TaskRecord
-from ralph_supervisor.core.work import Job, Ready, Unreviewed, Work
+from ralph_supervisor.core.work import Checking, Committing, Job, Ready, Unreviewed, Work
 from ralph_supervisor.plans.format import PlanFormat
 from ralph_supervisor.plans.model import NO_PLAN, Edits, Plan, Task
 from ralph_supervisor.plans.queries import summarize
+
+_SLOW_SUITE_SECONDS = 2
 
 
 class Rules(Struct, frozen=True, kw_only=True):
@@ -107,9 +109,15 @@ class State(Struct, kw_only=True):
 
     def is_waiting(self, job: Job) -> bool:
         """It needs no agent for now."""
-        return isinstance(job.stage, Unreviewed) or (
-            job.stage == Ready(True) and self.is_early(job)
-        )
+        waits = job.stage == Ready(True) and self.is_early(job)
+        return waits or isinstance(job.stage, Unreviewed) or self.has_freed_its_agent(job)
+
+    def has_freed_its_agent(self, job: Job) -> bool:
+        """Agents do not wait for a slow suite, which then runs in a checkout of its own."""
+        if self.rules.agents == 1 or not isinstance(job.stage, Checking | Committing):
+            return False
+        is_slow = sum(result.seconds for result in self.baseline.results) >= _SLOW_SUITE_SECONDS
+        return is_slow and job.stage.attempt.claimed and not job.stage.attempt.installs
 
     def record(self, task: Task, kind: Kind = "task") -> TaskRecord:
         return self.records.get(task.key) or TaskRecord(key=task.key, title=task.name, kind=kind)

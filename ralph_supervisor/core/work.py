@@ -38,6 +38,7 @@ class Candidate(Struct, frozen=True, kw_only=True):
     conflicted: tuple[str, ...] = ()  # files with conflict markers
     weakened: tuple[str, ...] = ()
     only_comments: bool = False
+    installs: bool = False  # it changes which dependencies the project declares
 
 
 class Doubt(Struct, frozen=True):
@@ -75,6 +76,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
     reviewed: bool = False
     hook_runs: int = 0
     hooks_passed: bool = False
+    installs: bool = False  # so its checks need its own checkout
     is_bare: bool = False  # a claim with no change beyond comments and notes, and no excuse
     findings: Findings | None = None  # None until they have been looked for
     to_review: tuple[Task, ...] = ()

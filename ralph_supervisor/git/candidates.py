@@ -13,6 +13,7 @@ from ralph_supervisor.core.work import Candidate, Change, Heads, Snapshot
 from ralph_supervisor.git.checkout import Checkout
 from ralph_supervisor.git.command import git, together
 from ralph_supervisor.git.disk import look_at
+from ralph_supervisor.git.kinds import declares_dependencies
 from ralph_supervisor.git.merging import apply, conflict_of
 from ralph_supervisor.git.paths import nul_split, quoted, shown
 from ralph_supervisor.git.trees import Entry, Trees, before
@@ -148,6 +149,7 @@ def describe(checkout: Checkout, heads: Heads, change: Change) -> Candidate:
     ]
     return Candidate(
         change=change,
+        installs=any(map(declares_dependencies, work)),
         files=tuple(files[:_MOST_FILES]),
         digest=hashlib.sha256(ascii(sorted(work.items())).encode()).hexdigest()[:32],
         conflicted=_conflicted(trees, change) if any(all(sides) for sides in work.values()) else (),

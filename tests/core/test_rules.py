@@ -213,3 +213,15 @@ def test_a_refusal_is_listed_only_while_its_task_is_not_done():
     engine.send(replace(ended, agent=1, outcome=refused))
     assert engine.state.run.refusals
     assert (engine.play().exit_code, engine.state.run.refusals) == (0, [])
+
+
+def test_agents_go_on_while_a_slow_suite_runs():
+    world = World(Random(0), TWO + "- [ ] Cups\n")
+    world.suite_seconds = 60
+    engine = Engine(world, agents=2)
+    until(engine, effects.StartWork, 2)
+    engine.send(replace(engine.finish(engine.running.pop(1)), agent=1))
+    engine.send(engine.finish(engine.running.pop(0)))
+    assert isinstance(engine.running[3], effects.RunChecks)
+    assert engine.running[1].record.title == "Cups"
+    assert engine.play().exit_code == 0

@@ -47,6 +47,7 @@ def some_engine(random):
     habits = random.choice([habits] * 9 + [("honest", "honest", "outage", "quota")])
     files = random.choice([None] * 6 + [{}, {"tests": "ok", "old": "bad"}])
     world = World(random, some_plan(random), files, habits, unsteady=random.random() < 0.2)
+    world.suite_seconds = random.choice([0, 60])
     caps = Caps(
         calls_per_hour=random.choice([4, 100, 100]),
         iterations=random.choice([0, 0, 0, 0, 6]),

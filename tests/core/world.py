@@ -65,7 +65,7 @@ class World:
         self.trees, self._ids, self._numbers = {}, {}, count(1)
         self.commits = {"c0": Commit("", self.tree({"tests": "ok"} if files is None else files))}
         self.branches = {name: Branch("c0", plan) for name in ("main", "other")}
-        self.on = "main"
+        self.on, self.suite_seconds = "main", 0
         self.checked = set()  # the trees on which the whole suite has run
         self.calls = []  # that reached an agent
         self.done = set()  # the habits and chores that have been acted on
@@ -116,7 +116,9 @@ class World:
             for each in (failing, files.keys() - failing)
         )
         status = "failed" if names else "passed"
-        return CheckResult(check, status, names, " ".join(names), passed=passed)
+        return CheckResult(
+            check, status, names, " ".join(names), passed=passed, seconds=self.suite_seconds
+        )
 
     def _content(self, kind="ok"):
         return f"{kind} {next(self._numbers)}"
