@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from msgspec import Struct
 
@@ -14,6 +14,13 @@ class Launch(Struct, frozen=True):
     argv: list[str]
     env: dict[str, str]
     stdin: str
+    asks: bool = False  # stdin stays open, for the answers of an `Answering` reader
+
+
+@runtime_checkable
+class Answering(Protocol):
+    def answer(self, line: bytes) -> bytes | None:
+        """What to send in return for a line of output, often nothing. None closes stdin."""
 
 
 class Reader(Protocol):

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from ralph_supervisor.agents.base import Agent, Reader
+from ralph_supervisor.agents.base import Agent, Answering, Reader
 from ralph_supervisor.agents.events import ContextSize, Event, Request, Retrying, Said, UsedTool
 from ralph_supervisor.agents.stream_file import StreamFile
 from ralph_supervisor.core.outcome import (
@@ -46,9 +46,9 @@ async def call(
     mask: Mask,
     on_event: Callable[[Event], None],
 ) -> Outcome:
-    launch = agent.launch(request)
+    launch, reader = agent.launch(request), agent.reader(request)
     with closing(StreamFile(stream)) as file:
-        listener = _Listener(agent.reader(request), file, mask, on_event)
+        listener = _Listener(reader, file, mask, on_event)
         relay = asyncio.create_task(_relay(stop, listener.enough))
         try:
             ended = await run_process(
@@ -60,6 +60,7 @@ async def call(
                 stop=listener.enough,
                 on_line=listener.hear,
                 on_error_line=listener.hear_error,
+                answer=reader.answer if launch.asks and isinstance(reader, Answering) else None,
             )
         except OSError as error:
             if error.errno not in _WHILE_IT_UPDATES:

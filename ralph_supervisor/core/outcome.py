@@ -77,17 +77,20 @@ class Outcome(Struct, frozen=True, kw_only=True):
     output_size: int = 0  # characters of the model's own words and tool calls
     cost_usd: float = 0.0  # of this call alone
     tokens: int = 0  # input and output, without the cache
+    cache_read_tokens: int = 0
+    cache_written_tokens: int = 0
     turns: int = 0
     session: str | None = None
     context_tokens: int = 0
     refusals: tuple[Refusal, ...] = ()
     used_browser: bool = False
     answer: Any = None  # to the request's schema, not yet validated
-    paid_by_key: bool = False  # as the CLI itself says, whatever the login suggested
+    paid_by_key: bool = False  # or metered in another way, whatever the login suggested
+    declined: str = ""  # why the model's safeguards refused the request
 
     @property
     def was_cut_short(self) -> bool:
         """By the service, the CLI or Ralph, and so through no fault of the task's."""
         if isinstance(self.ending, Failed):
-            return not self.output_size  # it never reached the model
+            return not (self.output_size or self.declined)  # it never reached the model
         return not isinstance(self.ending, Finished | TimedOut)

@@ -22,6 +22,7 @@ TERMINATE_SECONDS = 1.0  # from SIGTERM to SIGKILL
 _DRAIN_SECONDS = 0.5  # only spent when a process that is not ours holds the pipe
 
 OnLine = Callable[[bytes], None]
+Answer = Callable[[bytes], bytes | None]
 Why = Literal["exited", "timed_out", "stopped"]
 
 
@@ -40,16 +41,18 @@ async def run_process(
     stop: asyncio.Event,
     on_line: OnLine,
     on_error_line: OnLine | None = None,
+    answer: Answer | None = None,
 ) -> Exit:
     """Lines come without their newline. With no `on_error_line`, stderr goes to `on_line`.
 
+    With `answer`, stdin stays open: it gets what that returns for each line, until that is None.
     Raises OSError if the program cannot start, and whatever a listener raises.
     """
     if stop.is_set():
         return Exit(None, "stopped")
     label = labels.dispenser.draw()
     family = Family(range(label, label + 1))
-    child = _Child(stdin, on_line, on_error_line)
+    child = _Child(stdin, on_line, on_error_line, answer)
     try:
         transport, _ = await asyncio.get_running_loop().subprocess_exec(
             lambda: child,
@@ -131,19 +134,33 @@ class _Lines:
 class _Child(asyncio.SubprocessProtocol):
     """Unlike asyncio's own Process, it tells of the exit while leftovers still hold the pipes."""
 
-    def __init__(self, stdin: bytes, on_line: OnLine, on_error_line: OnLine | None) -> None:
+    def __init__(
+        self, stdin: bytes, on_line: OnLine, on_error_line: OnLine | None, answer: Answer | None
+    ) -> None:
         self.exited: asyncio.Future[None] = asyncio.Future()
         self.broke: asyncio.Future[Exception] = asyncio.Future()  # what a listener raised
         self._drained: asyncio.Future[None] = asyncio.Future()
-        self._stdin = stdin
-        self._streams = {1: _Lines(on_line), 2: _Lines(on_error_line or on_line)}
+        self._stdin, self._on_line, self._answer = stdin, on_line, answer
+        self._streams = {1: _Lines(self._hear), 2: _Lines(on_error_line or on_line)}
         self._transport: asyncio.SubprocessTransport | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.SubprocessTransport, transport)
-        if pipe := cast(asyncio.WriteTransport | None, self._transport.get_pipe_transport(0)):
-            pipe.write(self._stdin)
+        self._send(self._stdin)
+        if not self._answer:
+            self._send(None)
+
+    def _hear(self, line: bytes) -> None:
+        self._on_line(line)
+        if self._answer:
+            self._send(self._answer(line))
+
+    def _send(self, data: bytes | None) -> None:
+        pipe = self._transport and self._transport.get_pipe_transport(0)
+        if pipe and data is None:
             pipe.close()
+        elif pipe and data and not pipe.is_closing():
+            cast(asyncio.WriteTransport, pipe).write(data)
 
     def pipe_data_received(self, fd: int, data: bytes | str) -> None:
         self._tell(partial(self._streams[fd].feed, cast(bytes, data)))

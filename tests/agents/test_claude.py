@@ -12,6 +12,7 @@ from ralph_supervisor.agents.claude.account import configured_variables
 from ralph_supervisor.core.outcome import Failed, Finished, NeedsPerson, OutOfBudget, SessionLost
 from ralph_supervisor.core.rails.quota import Reading
 from ralph_supervisor.errors import RalphError
+from tests.lab import model_server
 from tests.lab.model_server import ModelServer, error, quota, text, tool
 
 SIX = {"Bash", "Read", "Edit", "Write", "Glob", "Grep"}
@@ -105,7 +106,8 @@ def test_named_tools_and_skills_are_offered_too(claude):
     skill.write_text("---\nname: bake\ndescription: Bakes.\n---\nBake.\n")
     claude.settings = {"allowed_tools": ("MultiEdit", "WebFetch(domain:example.com)", "mcp__db")}
     claude.play([text("Hello.")], allow=("WebSearch",))
-    assert claude.tools() == SIX | {"WebFetch", "WebSearch", "Skill"}
+    assert claude.tools() == SIX | {"ToolSearch", "Skill"}
+    assert all(name in str(claude.requests[0].body) for name in ("WebFetch", "WebSearch"))
 
 
 def test_all_tools_can_be_asked_for(claude):
@@ -228,7 +230,31 @@ def test_a_key_in_the_projects_settings_pays(claude, monkeypatch, name, settings
 
 def test_a_subscription_is_no_key(claude):
     claude.subscription = True
-    assert not claude.play([text("Hello.")]).paid_by_key
+    assert not claude.play([text("Hello.", headers=quota())]).paid_by_key
+
+
+def test_a_plan_without_a_quota_is_metered(claude):
+    claude.subscription = True
+    assert claude.play([text("Hello.")]).paid_by_key
+    assert not claude.play([error(401, "expired", repeat=True)]).paid_by_key
+
+
+def test_each_call_counts_its_own_use_of_the_cache(claude):
+    usage = {"cache_read_input_tokens": 900, "cache_creation_input_tokens": 70}
+    first = claude.play([replace(tool("Bash", command="ls"), usage=usage), text("1", usage=usage)])
+    second = claude.play([text("2", usage=usage)], resume=first.session)
+    counts = [(each.cache_read_tokens, each.cache_written_tokens) for each in (first, second)]
+    assert counts == [(1800, 140), (900, 70)]
+
+
+@pytest.mark.parametrize("resumed", [False, True])
+def test_a_refusal_by_the_models_safeguards_is_the_tasks_own(claude, monkeypatch, resumed):
+    session = claude.play([text("One.")]).session if resumed else None
+    usual = model_server._message
+    monkeypatch.setattr(model_server, "_message", lambda *a: usual(*a) | {"stop_reason": "refusal"})
+    outcome = claude.play([model_server.Reply(repeat=True)], resume=session)
+    assert outcome.declined
+    assert (outcome.ending, outcome.was_cut_short) == (Failed(outcome.declined), False)
 
 
 def test_a_spend_limit_in_the_middle_of_a_call_needs_a_person(claude):

@@ -59,6 +59,7 @@ def test_a_resumed_call_has_the_history_and_counts_only_its_own_tokens(desk, cod
     assert words(server.requests[0], "assistant") == ["The pot is blue."]
     assert (second.session, second.context_tokens) == (first.session, 6000)
     assert (first.tokens, second.tokens) == (5020, 1140)
+    assert (first.cache_read_tokens, second.cache_read_tokens) == (0, 5000)
     assert (desk.root / "lid").exists()
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from ralph_supervisor.agents.claude.default_commands import by_text_alone
 from ralph_supervisor.agents.claude.permissions import Permissions, commands_of
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.files import read_text
@@ -35,10 +36,14 @@ def users_settings() -> dict[str, Any]:
 
 def with_permissions(settings: dict[str, Any], permissions: Permissions) -> dict[str, Any]:
     """The first rule that matches decides, so the user's own come first."""
-    allowed = _patterns(permissions.allow)
+    more, fewer = by_text_alone() if permissions.by_default else ([], [])
+    named = commands_of(permissions.allow)
+    fewer = [each for each in fewer if not any(n.startswith(each.split()[0]) for n in named)]
+    allowed = _patterns([*named, *more])
+    refused = _patterns([*commands_of(permissions.deny), *fewer])
     # Amp matches the whole line, not each command in it.
     joined = ("", "*&& ", "*; ", "*| ")
-    denied = [f"{before}{each}" for each in _patterns(permissions.deny) for before in joined]
+    denied = [f"{before}{each}" for each in refused for before in joined]
     rules = list(settings.get("amp.permissions", []))
     for tool, argument in _SHELLS.items():
         for verdict, patterns in (_REJECT, denied), ({"action": "allow"}, allowed):
@@ -61,9 +66,9 @@ def _string_or_line_ends(found: re.Match[str]) -> str:
     return found[1] or "\n" * found[0].count("\n")
 
 
-def _patterns(rules: Iterable[str]) -> list[str]:
+def _patterns(patterns: Iterable[str]) -> list[str]:
     """To Amp, a closing ` *` needs an argument, and a backslash escapes nothing."""
-    commands = [re.sub(r"\\(.)", r"\1", command) for command in commands_of(rules)]
+    commands = [re.sub(r"\\(.)", r"\1", command) for command in patterns]
     return list(
         dict.fromkeys(form for each in commands for form in (each, each.removesuffix(" *")))
     )

@@ -4,13 +4,13 @@ import json
 import os
 import re
 from collections.abc import Iterable
-from functools import partial
 from pathlib import Path
 
 from ralph_supervisor.agents.base import Launch
 from ralph_supervisor.agents.claude.account import find_account
-from ralph_supervisor.agents.claude.carried import Carried, carried_to
+from ralph_supervisor.agents.claude.carried import Carried, carried_to, with_users_rules
 from ralph_supervisor.agents.claude.config import config_folder, read_json
+from ralph_supervisor.agents.claude.gate import Gate
 from ralph_supervisor.agents.claude.permissions import (
     READING,
     Permissions,
@@ -20,7 +20,6 @@ from ralph_supervisor.agents.claude.permissions import (
     permissions_for,
     tool_of,
 )
-from ralph_supervisor.agents.claude.refusals import rule_for
 from ralph_supervisor.agents.claude.stream import StreamReader
 from ralph_supervisor.agents.claude.versions import OLDEST, OLDEST_FOR_SANDBOX
 from ralph_supervisor.agents.events import Account, Request
@@ -33,13 +32,8 @@ from ralph_supervisor.sandbox.leftovers import ignoring_placeholders
 from ralph_supervisor.sandbox.policy import Policy, policy_for
 from ralph_supervisor.settings.table import Settings, ladder
 
-_TOOLS = ("Bash", "Read", "Edit", "Write", "Glob", "Grep")
+_TOOLS = ("Bash", "Read", "Edit", "Write", "Glob", "Grep", "ToolSearch")
 _EFFORTS = ("low", "medium", "high", "xhigh", "max")
-_PLAIN_COMMANDS = (
-    "\n\nShell commands are matched against an allow list, so keep them plain: no $variables or $?,"
-    " loops, (subshells), `&` or `source` (call .venv/bin/NAME directly). Write files and scripts"
-    " with Write, not a heredoc, and only inside the project."
-)
 _UNLESS_SET = {"BASH_DEFAULT_TIMEOUT_MS": "600000", "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}
 
 
@@ -66,7 +60,7 @@ class Claude:
             "--fallback-model": self._settings.fallback_model,
             "--effort": request.effort.lower(),
             "--max-budget-usd": None if budget is None else f"{max(budget, 0.0001):.4f}",
-            "--append-system-prompt": request.rules + self._on_commands(request),
+            "--append-system-prompt": request.rules,
         }.items():
             argv += [flag, value] if value else []
         permissions = permissions_for(self._settings, self._project, request)
@@ -76,13 +70,17 @@ class Claude:
         else:
             argv += _reading(request, permissions, carried)
         # The CLI would take a prompt that opens with a slash for one of its own commands.
-        return Launch(argv, self._environment(request), re.sub("^/", "\n/", request.prompt))
+        prompt, asks = re.sub("^/", "\n/", request.prompt), self._asks(request, permissions)
+        if asks:
+            message = {"role": "user", "content": prompt.encode(errors="replace").decode()}
+            prompt = json.dumps({"type": "user", "message": message}) + "\n"
+        return Launch(argv, self._environment(request), prompt, asks)
 
     def reader(self, request: Request) -> StreamReader:
-        permissions = permissions_for(self._settings, self._project, request)
-        advice = partial(rule_for, permissions=permissions, root=request.root)
-        confined = self._settings.sandbox and request.schema is None
-        return StreamReader(request, advice if request.schema is None else None, confined)
+        if request.schema is not None:
+            return StreamReader(request)
+        gate = Gate(request.root, lambda: self._all_rules(request))
+        return StreamReader(request, gate, self._settings.sandbox)
 
     def _environment(self, request: Request) -> dict[str, str]:
         variables = _UNLESS_SET | environment(request)
@@ -112,11 +110,15 @@ class Claude:
                 "or, inside a container that you can throw away, set IS_SANDBOX=1."
             )
 
-    def _on_commands(self, request: Request) -> str:
-        """From the settings alone, as the system prompt must not change during a run."""
-        settings = self._settings
-        any_command = settings.sandbox or settings.skip_permissions or "Bash" in named_in(settings)
-        return "" if any_command or request.schema is not None else _PLAIN_COMMANDS
+    def _asks(self, request: Request, permissions: Permissions) -> bool:
+        """Whether the CLI brings to Ralph the commands that its rules do not settle."""
+        any_command = self._settings.skip_permissions or "Bash" in permissions.allow
+        return request.schema is None and not any_command
+
+    def _all_rules(self, request: Request) -> Permissions:
+        ours = permissions_for(self._settings, self._project, request)
+        carried = carried_to(request.root, self._project, granted(self._settings, request))
+        return with_users_rules(ours, carried, request.root, self._project, self._command)
 
     def _working(self, request: Request, permissions: Permissions, carried: Carried) -> list[str]:
         argv = [] if self._settings.claude_tools == "all" else self._tools(permissions, request)
@@ -135,7 +137,8 @@ class Claude:
             argv += ["--mcp-config", str(file)]
         if self._settings.skip_permissions and not self._settings.sandbox:
             return [*argv, "--dangerously-skip-permissions", *_rules((), (), carried)]
-        argv += _mode("acceptEdits" if permissions.edits else "manual")
+        mode = "acceptEdits" if permissions.edits else "manual"
+        argv += _mode(mode, self._asks(request, permissions))
         return argv + _rules(permissions.allow, deny, carried)
 
     def _tools(self, permissions: Permissions, request: Request) -> list[str]:
@@ -145,8 +148,9 @@ class Claude:
         return ["--tools", ",".join(tool for tool in tools if not tool.startswith("mcp__"))]
 
 
-def _mode(mode: str) -> list[str]:
-    return ["--permission-mode", mode, "--permission-prompts", "none"]
+def _mode(mode: str, asks: bool = False) -> list[str]:
+    of_ralph = ["--input-format", "stream-json", "--permission-prompt-tool", "stdio"]
+    return ["--permission-mode", mode, *(of_ralph if asks else ["--permission-prompts", "none"])]
 
 
 def _rules(allow: Iterable[str], deny: Iterable[str], carried: Carried) -> list[str]:

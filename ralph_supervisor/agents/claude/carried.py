@@ -8,9 +8,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ralph_supervisor.agents.claude.config import SHARED, project_entry, read_json, settings_files
-from ralph_supervisor.agents.claude.permissions import command_rule, path_rule
+from ralph_supervisor.agents.claude.permissions import Permissions, command_rule, path_rule
+from ralph_supervisor.agents.fields import parse
 from ralph_supervisor.git.command import git
 from ralph_supervisor.project import Project
 from ralph_supervisor.sandbox.folders import Folders, folders_of
@@ -58,6 +60,33 @@ def carried_to(root: Path, project: Project, named: Iterable[str]) -> Carried:
         disabled_servers=disabled,
         disabled_shared_servers=entry.texts("disabledMcpjsonServers"),
     )
+
+
+def with_users_rules(
+    ours: Permissions, carried: Carried, root: Path, project: Project, command: Sequence[str]
+) -> Permissions:
+    """Every rule that the CLI goes by, for the commands that it leaves to Ralph."""
+    files = settings_files(project.root)
+    allow, forbidden, folders = [*ours.allow, *carried.allow], [*carried.deny], carried.directories
+    trusted = project_entry(project.root).flag("hasTrustDialogAccepted")
+    for file in dict.fromkeys([*files, *settings_files(root)]):
+        rules = read_json(file).child("permissions")
+        forbidden += [*rules.texts("deny"), *rules.texts("ask")]
+        if file in (files[0], files[-1]) or (trusted and file in files):
+            allow += rules.texts("allow")
+            folders = [*folders, *rules.texts("additionalDirectories")]
+    for flag, value in re.findall(r"\0--([\w-]+)[=\0](.*?)(?=\0--|\Z)", "\0".join(command), re.S):
+        if flag == "settings":
+            rules = (parse(value) or read_json(root / value)).child("permissions")
+            forbidden += [*rules.texts("deny"), *rules.texts("ask")]
+        elif flag.startswith("disallowed"):
+            forbidden += re.findall(r"\w+(?:\(.*?\))?", value)
+    for name in folders:
+        folder = Path(os.path.realpath(root / os.path.expanduser(name)))  # noqa: PTH111
+        allow.append(path_rule("Edit" if ours.edits else "Read", folder, "/**"))
+    if (managed := read_json(files[-1])).flag("allowManagedPermissionRulesOnly"):
+        ours, allow = replace(ours, by_default=False), managed.child("permissions").texts("allow")
+    return replace(ours, allow=tuple(allow), forbidden=tuple(forbidden))
 
 
 def _is_own(file: Path) -> bool:

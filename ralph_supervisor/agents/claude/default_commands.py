@@ -5,6 +5,15 @@ In a pattern, `*` is any text, and a closing ` *` also matches no arguments at a
 
 LOOKING = ("cat", "cd", "diff", "echo", "find", "grep", "head", "ls", "pwd", "tail", "wc", "which")
 CHANGING = ("chmod", "cp", "ln", "mkdir", "mv", "rm", "rmdir", "sed", "tee", "touch")
+# These need no rule: the shell's own words, and what Claude Code knows to be read-only.
+HARMLESS = (
+    *LOOKING,
+    *(":", "[", "break", "continue", "exit", "false", "jobs", "read", "set", "test", "true"),
+    *("basename", "column", "comm", "cut", "dirname", "expr", "id", "md5sum", "nl", "nproc"),
+    *("paste", "printf", "ps", "rev", "seq", "sha256sum", "sleep", "sort", "tac", "tr", "type"),
+    *("disown", "uniq", "wait", "whoami"),
+)
+WITH_EDITS = ("cp", "mkdir", "mv", "rm", "rmdir", "sed", "touch")
 _EVERYDAY = """
     awk, basename, cmp, command -v, cut, date, dirname, du, export, false, file, gunzip, gzip, jq,
     mktemp, patch, printf, readlink, realpath, rg, sleep, sort, stat, tar, test, tr, tree, true,
@@ -24,7 +33,7 @@ _GIT = """
 GIT_BY_PATH = ("add", "commit", "diff", "log", "show", "status")  # as `git -C PROJECT add`
 _OWN_PROGRAMS = """
     ./*, .venv/bin/*, venv/bin/*, ../.venv/bin/*, node_modules/.bin/*, vendor/bin/*, bin/*,
-    scripts/*, target/*, build/*, python3.*, bash *.sh, bash *.sh *, sh *.sh, sh *.sh *"""
+    scripts/*, target/*, build/*, python3.*"""
 # A rule cannot say "after any variables", so this is kept to what tests, builds and runs.
 _AFTER_VARIABLES = """
     pytest, .venv/bin/pytest, python, python3, .venv/bin/python, uv run, node, npm test, npm run,
@@ -48,8 +57,13 @@ def allowed() -> list[str]:
         *(f"{program} *" for program in programs),
         *(f"git {command} *" for command in _items(_GIT)),
         *_items(_OWN_PROGRAMS),
-        *(f"*=* {runner}{rest}" for runner in _items(_AFTER_VARIABLES) for rest in ("", " *")),
     ]
+
+
+def by_text_alone() -> tuple[list[str], list[str]]:
+    """More to allow, and to deny, for a CLI whose commands Ralph does not get to parse."""
+    starts = ["bash *.sh", "sh *.sh", *(f"*=* {runner}" for runner in _items(_AFTER_VARIABLES))]
+    return [f"{start} *" for start in starts], [f"{each} *=*" for each in _items(_ELSEWHERE)]
 
 
 def denied() -> dict[str, list[str]]:
@@ -60,7 +74,6 @@ def denied() -> dict[str, list[str]]:
             f"{tool} publish": [f"{tool} publish *", f"{tool} -* publish", f"{tool} -* publish *"]
             for tool in _items(_PUBLISHERS)
         },
-        **{program: [f"{program} *=*"] for program in _items(_ELSEWHERE)},
     }
 
 

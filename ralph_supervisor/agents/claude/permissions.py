@@ -1,7 +1,8 @@
 """Claude Code's permission rules for one call: Ralph's defaults, and what the user has named."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import cast
@@ -9,7 +10,12 @@ from typing import cast
 from msgspec import Struct
 
 from ralph_supervisor.agents.claude import default_commands
-from ralph_supervisor.agents.claude.shell import simple_commands
+from ralph_supervisor.agents.claude.shell import (
+    ANY_WORDS,
+    UndecidedError,
+    is_known,
+    simple_commands,
+)
 from ralph_supervisor.agents.events import Request
 from ralph_supervisor.errors import RalphError
 from ralph_supervisor.project import Project
@@ -28,6 +34,8 @@ class Permissions(Struct, frozen=True):
     edits: bool  # anywhere inside the project
     allow: tuple[str, ...]
     deny: tuple[str, ...]
+    by_default: bool = False  # the user gave no list of their own
+    forbidden: tuple[str, ...] = ()  # by Claude Code's own settings, which no allow rule beats
 
 
 def check_rule(rule: str) -> str:
@@ -62,7 +70,7 @@ def permissions_for(settings: Settings, project: Project, request: Request) -> P
         allow += [f"Bash({pattern})" for pattern in allowed]
         allow += _by_full_path(request.root)
         deny += [f"Bash({pattern})" for pattern in denied]
-    return Permissions(edits, tuple(dict.fromkeys(allow)), tuple(deny))
+    return Permissions(edits, tuple(dict.fromkeys(allow)), tuple(deny), by_default)
 
 
 def named_in(settings: Settings) -> tuple[str, ...]:
@@ -85,9 +93,55 @@ def commands_of(rules: Iterable[str]) -> list[str]:
 
 def matches(command: str, patterns: Iterable[str]) -> bool:
     return any(
-        command == pattern.removesuffix(" *") or fnmatchcase(command, pattern.replace("[", "[[]"))
-        for pattern in patterns
+        re.fullmatch(_as_regex(each.removesuffix(" *")) + "( .*)?" * each.endswith(" *"), command)
+        for each in patterns
+        if each[:1] in (command[:1], "*", "\\")  # spares compiling most of them
     )
+
+
+def may_match(words: Sequence[str], pattern: str) -> bool:
+    """Whether the words that are not known yet could turn out to match."""
+    if all(map(is_known, words)):
+        return False
+    wanted = pattern.removesuffix(" *").split()
+    for word, part in zip(words, wanted, strict=False):
+        if ANY_WORDS in word:
+            return True
+        if is_known(word) and not fnmatchcase(word, part):
+            return False
+        if "*" in part:
+            return True
+    return len(words) >= len(wanted)
+
+
+def covers(rules: Iterable[str], tools: set[str], path: Path, root: Path) -> bool:
+    """Whether a rule for one of these tools names the path, or a folder above it."""
+    for rule in (rule for rule in rules if tool_of(rule) in tools):
+        pattern = re.sub(r"\\(.)", r"[\1]", rule.partition("(")[2][:-1]) or "//"
+        if pattern.startswith(("//", "~/")):
+            start, pattern = Path("/" if pattern[0] == "/" else Path.home().resolve()), pattern[2:]
+        else:
+            at_any_depth = "/" not in pattern.rstrip("/")
+            start, pattern = root, "**/" * at_any_depth + pattern.lstrip("/")
+        if path.is_relative_to(start) and _leads_to(
+            Path(pattern).parts, path.relative_to(start).parts
+        ):
+            return True
+    return False
+
+
+def _leads_to(pattern: Sequence[str], parts: Sequence[str]) -> bool:
+    if not pattern or not parts:
+        return set(pattern) <= {"**"}
+    if pattern[0] == "**":
+        return _leads_to(pattern[1:], parts) or _leads_to(pattern, parts[1:])
+    same = parts[0] == pattern[0] or fnmatchcase(parts[0], pattern[0])
+    return same and _leads_to(pattern[1:], parts[1:])
+
+
+def _as_regex(pattern: str) -> str:
+    parts = re.findall(r"(?s)\\[\\()*]|.", pattern)
+    return "(?s)" + "".join(".*" if part == "*" else re.escape(part[-1]) for part in parts)
 
 
 def command_rule(command: str, more: str = "") -> str:
@@ -109,8 +163,8 @@ def _split(lists: Iterable[str]) -> list[str]:
 
 def _for_check(line: str) -> Iterator[str]:
     yield command_rule(line.strip())
-    for command in simple_commands(line) or ():
-        yield command_rule(command.text, " *")
+    with suppress(UndecidedError):
+        yield from (command_rule(each.text, " *") for each in simple_commands(line) if each.text)
 
 
 def _by_full_path(root: Path) -> Iterator[str]:

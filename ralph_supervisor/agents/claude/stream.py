@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from ralph_supervisor.agents.claude.endings import (
@@ -11,6 +11,7 @@ from ralph_supervisor.agents.claude.endings import (
     ending_without_result,
     reading_of,
 )
+from ralph_supervisor.agents.claude.gate import Gate
 from ralph_supervisor.agents.claude.versions import RUNNING_TOTALS, predates
 from ralph_supervisor.agents.events import (
     ContextSize,
@@ -43,17 +44,13 @@ BROWSER = r"(?i)browser|playwright|puppeteer|chrom(e|ium)|selenium|cypress"
 _TRIES_TO_RENEW = 3  # a login's token, or a helper's key, is fetched afresh before a retry
 _MOST_REFUSALS = 200
 
-Advice = Callable[[str, Fields, str], str]  # a tool, its input and why it was refused: the rule
-
 
 class StreamReader:
     """Reads one call. For another CLI of this shape, override `ending`."""
 
-    def __init__(
-        self, request: Request, advice: Advice | None = None, confined: bool = False
-    ) -> None:
-        self.request, self._advice, self._confined = request, advice, confined
-        self._reasons: dict[str, str] = {}  # for refusals, by tool use
+    def __init__(self, request: Request, gate: Gate | None = None, confined: bool = False) -> None:
+        self.request, self._gate, self._confined = request, gate, confined
+        self._reasons: dict[str, Fields] = {}  # for refusals, by tool use
         self.result = Fields()
         self._init = Fields()
         self._message_id = self._said = self._error_kind = self._hooks_words = ""
@@ -61,7 +58,8 @@ class StreamReader:
         self._output_size = self._turns = self._context = self._rejections = 0
         self._tokens_seen = self._tokens_reported = self._first_context = 0
         self._cost_reported = 0.0
-        self._used_browser = False
+        self._cache_seen, self._cache_reported = [0, 0], [0, 0]  # read, and written
+        self._used_browser = self._has_quota = False
 
     def read(self, line: str) -> Iterable[Event | Futile]:
         event = parse(line)
@@ -70,10 +68,15 @@ class StreamReader:
         match event.text("type"), event.text("subtype"):
             case "system", "init":
                 self._init = event
+                if self._gate:
+                    self._gate.session = event.text("session_id")
                 if self._confined and event.raw.get("sandbox_enabled") is False:
                     return [NeedsPerson("Claude Code has its sandbox off. Check its settings.")]
             case "system", "permission_denied" if len(self._reasons) < _MOST_REFUSALS:
-                self._reasons[event.text("tool_use_id")] = event.text("message")
+                self._reasons[event.text("tool_use_id")] = event
+            case "control_request", _:
+                asked = event.child("request")
+                self._reasons[asked.text("tool_use_id")] = Fields(asked.raw | {"input": None})
             case "system", "informational" if event.flag("prevent_continuation"):
                 self._hooks_words = event.text("content").partition("Original prompt:")[0]
             case "system", "api_retry":
@@ -88,10 +91,28 @@ class StreamReader:
                 self._add_result(event)
         return []
 
+    def answer(self, line: bytes) -> bytes | None:
+        """Gets the line unmasked, as the command that is judged must be the one that runs."""
+        wanted = re.search(rb'"type": ?"(control_request|result)"', line)
+        event = parse(line.decode(errors="replace")) if wanted else Fields()
+        if event.text("type") != "control_request":
+            return None if event.text("type") == "result" else b""
+        asked = event.child("request")
+        response: dict[str, object] = {"subtype": "error", "error": "Nobody is there."}
+        if self._gate and asked.text("subtype") == "can_use_tool":
+            allowed = {"behavior": "allow", "updatedInput": asked.child("input").raw}
+            objection = self._gate.objection(asked)
+            verdict = {"behavior": "deny", "message": objection} if objection else allowed
+            response = {"subtype": "success", "response": verdict}
+        response["request_id"] = event.text("request_id")
+        return json.dumps({"type": "control_response", "response": response}).encode() + b"\n"
+
     def ending(self, exit_code: int | None, stderr: str, now: datetime) -> Ending:
         if not self.result:
             return ending_without_result(exit_code, stderr)
         ending = ending_of(self.result, self._error_kind, self._spent_window, now)
+        if self._declined():
+            return Failed(self._declined())
         if isinstance(ending, Finished) and self._hooks_words and not self._turns:
             words = one_line(self._hooks_words, 400).rstrip(".")  # the CLI calls that a success
             return NeedsPerson(f"{words}. Correct that hook in Claude Code's settings.")
@@ -111,20 +132,31 @@ class StreamReader:
         closing = self.result.text("result") if isinstance(ending, Finished) else ""
         # A reply counts as context only from the next request on, and there may be none.
         written = self.result.child("usage").count("output_tokens")
+        cache = self._cache_reported if any(self._cache_reported) else self._cache_seen
+        # A plan with a quota reports it with the first reply. Any other is billed by use.
+        metered = self._turns > 0 and bool(self.result) and not self._has_quota
         return Outcome(
             ending=ending,
             final_message=closing or self._said,
             output_size=self._output_size,
             cost_usd=self._cost(),
             tokens=self._tokens_reported or self._tokens_seen,
+            cache_read_tokens=cache[0],
+            cache_written_tokens=cache[1],
             turns=self._turns,
             session=session,
             context_tokens=max(self._context, self._first_context + written),
             refusals=tuple(dict.fromkeys(self._refusals())),
             used_browser=self._used_browser,
             answer=self.result.raw.get("structured_output"),
-            paid_by_key=self._init.text("apiKeySource") not in ("", "none"),
+            paid_by_key=metered or self._init.text("apiKeySource") not in ("", "none"),
+            declined=self._declined(),
         )
+
+    def _declined(self) -> str:
+        if self.result.text("stop_reason") != "refusal":
+            return ""
+        return one_line(self.result.text("result"), 400) or "The model declined the request."
 
     def _reply(self, event: Fields) -> Iterator[Event]:
         message = event.child("message")
@@ -149,6 +181,8 @@ class StreamReader:
         usage = message.child("usage")
         self._message_id = message.text("id")
         self._tokens_seen += usage.count("input_tokens", "output_tokens")
+        for at, name in enumerate(_CONTEXT[1:]):
+            self._cache_seen[at] += usage.count(name)
         if main:
             self._turns += 1
             self._said = ""
@@ -159,6 +193,8 @@ class StreamReader:
     def _tool(self, block: Fields) -> UsedTool:
         name, given = block.text("name"), block.child("input")
         self._output_size += len(json.dumps(given.raw, ensure_ascii=False))
+        if self._gate and name == "Bash":
+            self._gate.follow(given.text("command"))
         self._used_browser |= bool(re.search(BROWSER, f"{name} {given.text('skill')}"))
         return UsedTool(name, brief(argument_of(given), self.request.root))
 
@@ -177,6 +213,7 @@ class StreamReader:
 
     def _quota(self, info: Fields) -> list[Event]:
         reading = reading_of(info)
+        self._has_quota |= bool(reading)
         closed = [window for window in reading.windows if window.closed] if reading else []
         blocking = [] if info.flag("isUsingOverage") else closed
         self._spent_window = max(blocking, key=lambda window: window.resets_at, default=None)
@@ -186,6 +223,8 @@ class StreamReader:
         self.result = result
         models = result.named_children("model_usage_since_last_result").values()
         self._cost_reported += sum(model.number("costUSD") for model in models)
+        for at, name in enumerate(("cacheReadInputTokens", "cacheCreationInputTokens")):
+            self._cache_reported[at] += sum(model.count(name) for model in models)
         tokens = sum(model.count("inputTokens", "outputTokens") for model in models)
         self._tokens_reported += tokens or result.child("usage").count(
             "input_tokens", "output_tokens"
@@ -194,8 +233,8 @@ class StreamReader:
     def _refusals(self) -> Iterator[Refusal]:
         for denial in self.result.children("permission_denials")[:_MOST_REFUSALS]:
             tool, given = denial.text("tool_name"), denial.child("tool_input")
-            why = self._reasons.get(denial.text("tool_use_id"), "")
-            rule = self._advice(tool, given, why) if self._advice else ""
+            why = self._reasons.get(denial.text("tool_use_id"), Fields())
+            rule = self._gate.advice(tool, given, why) if self._gate else ""
             yield Refusal(one_line(argument_of(given)) or tool, rule)
 
     def _cost(self) -> float:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ralph_supervisor.agents.claude.endings import ending_without_result
 from ralph_supervisor.agents.claude.stream import BROWSER
-from ralph_supervisor.agents.codex.usage import Usage, latest_usage, uncached_tokens
+from ralph_supervisor.agents.codex.usage import CACHE, Usage, latest_usage, uncached_tokens
 from ralph_supervisor.agents.events import (
     ContextSize,
     Event,
@@ -90,11 +90,14 @@ class CodexReader:
             ending = Failed(ending.error)  # a fresh session would fare no better
         session = (self._output_size and self._session) or request.resume
         answered = request.schema is not None and isinstance(ending, Finished)
+        reported = Fields() if usage.turns else self._end.child("usage")
         return Outcome(
             ending=ending,
             final_message=self._said,
             output_size=self._output_size,
             tokens=usage.tokens or uncached_tokens(self._end.child("usage")),
+            cache_read_tokens=usage.cache_read or reported.count(CACHE[0]),
+            cache_written_tokens=usage.cache_written or reported.count(CACHE[1]),
             turns=usage.turns or int(self._output_size > 0),
             session=session if resumable else None,
             context_tokens=usage.context_tokens,

@@ -13,6 +13,7 @@ from msgspec import Struct
 from ralph_supervisor.agents.fields import Fields, parse
 from ralph_supervisor.core.rails.quota import FIVE_HOUR, WEEKLY, Reading, Window
 
+CACHE = ("cached_input_tokens", "cache_write_input_tokens")
 _DAY_MINUTES = 24 * 60
 
 
@@ -23,23 +24,27 @@ class Usage(Struct, frozen=True):
     context_tokens: int = 0
     turns: int = 0
     reading: Reading | None = None
+    cache_read: int = 0
+    cache_written: int = 0
 
 
 def latest_usage(home: Path, session: str) -> Usage:
     """Empty if there is no log, or none that can be understood."""
     before = total = context = turns = 0
-    reading = None
+    reading, earlier, latest = None, Fields(), Fields()
     for record in _records(home, session):
         if record.text("type") == "task_started":
-            before, turns, reading = total, 0, None
+            before, turns, reading, earlier = total, 0, None, latest
         elif record.text("type") == "token_count":
             info = record.child("info")
             so_far = uncached_tokens(info.child("total_token_usage"))
+            latest = info.child("total_token_usage") or latest
             turns += so_far > total
             total = max(total, so_far)
             context = info.child("last_token_usage").count("input_tokens") or context
             reading = _reading(record.child("rate_limits")) or reading
-    return Usage(total - before, context, turns, reading)
+    read, written = (max(0, latest.count(name) - earlier.count(name)) for name in CACHE)
+    return Usage(total - before, context, turns, reading, read, written)
 
 
 def uncached_tokens(usage: Fields) -> int:
