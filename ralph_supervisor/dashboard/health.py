@@ -42,9 +42,9 @@ def _cost(board: RunBoard, width: int) -> Content:
 
 def _checks(run: Run) -> Content:
     if any(result.failing for result in run.checks):
-        return line(f"✗ {account.checks(run.checks)}", "bad")
-    if any(result.status == "passed" for result in run.checks):
-        return toned("✓ ", "good") + line(account.checks(run.checks))
+        return line(f"✗ {account.checks(run)}", "bad")
+    if any(result.present for result in run.checks):
+        return toned("✓ ", "good") + line(account.checks(run))
     return toned("none: work is unverified", "warn")
 
 
