@@ -81,10 +81,11 @@ def test_the_budget_ends_a_call(claude):
 
 
 def test_the_effort_and_the_fallback_model_are_passed_on(claude):
-    claude.settings = {"effort": "low", "fallback_model": "sonnet"}
+    claude.settings = {"fallback_model": "sonnet"}
     outcome = claude.play(
         lambda request: text("Here.") if "sonnet" in request.body["model"] else error(529),
         model="opus",
+        effort="low",
     )
     assert outcome.ending == Finished()
     assert claude.requests[0].body["output_config"]["effort"] == "low"
