@@ -45,6 +45,7 @@ LOSING = [
 
 
 FORMS = [
+    "GIT_PAGER=cat git status; cp -r sub more && mv -f more other",
     'for f in sub/*.txt; do wc -l $f; sed -i s/a/b/ "$f"; cp $f ${f}.old; done',
     "if [ -f sub/a.txt ] && [[ -d sub ]]; then echo yes; else echo no; fi",
     'ls sub | while read -r name; do grep -c b "sub/$name"; python3 "sub/$name" || :; done',
@@ -78,6 +79,8 @@ WRAPPED = [
     *("echo '{}' | sh", "f() {{ {}; }}; f", "[[ -n $({}) ]]", "nohup env A=1 {}", "! {}"),
 ]
 HIDDEN = [
+    *("GIT_EDITOR=bake git commit", "env GIT_PAGER=bake git log", "http_proxy=a curl localhost:9"),
+    *("(git diff a ../bin/bake)", "(grep --file=../bin/bake a)", "(uniq a ../out)", "(date -s 1)"),
     *("c=bake; $c", "$(echo bake)", "npm $(echo publish)", "echo publish | xargs npm"),
     *("a='run secret'; npm $a", "npm {publish,}", "np\\\nm publish", "npm > log publish"),
     *(

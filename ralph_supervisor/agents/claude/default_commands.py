@@ -46,7 +46,7 @@ _PUBLISHING = """
     dotnet nuget push, dart pub publish, flutter pub publish, mix hex.publish,
     python -m twine upload, python3 -m twine upload, .venv/bin/twine upload, uv run twine upload,
     uvx twine upload"""
-_LOSING = "git push, git clean, git stash, git restore, git reset"
+_LOSING = "git push, git clean, git stash, git restore, git reset, date -s, date --set"
 _ELSEWHERE = "sudo, ssh, docker, podman, kubectl"
 _BUILDING = "add, build, check, ci, compile, exec, init, install, package, run, sync, test"
 

@@ -46,7 +46,7 @@ _SENSITIVE = (
 )
 _NEVER = r"which is a sensitive file|permissions to write to .*/\.claude/"
 _BY_DENY_RULE = r"has been denied\.$"
-_OWN_SCRIPT = r"(bash|sh) [^-\s]\S*\.sh( .*)?|(source|\.) [\w./-]*bin/activate"
+_OWN_SCRIPT = r"(bash|sh)( -[enux]+)? [^-\s]\S*\.sh( .*)?|(source|\.) [\w./-]*bin/activate"
 _MOST_PATHS = 2000
 
 

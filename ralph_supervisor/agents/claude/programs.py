@@ -1,6 +1,7 @@
 """What well-known programs do with their arguments: run another program, or touch files."""
 
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
@@ -30,8 +31,9 @@ _READERS = (
 _WITH_A_SCRIPT = ("awk", "grep", "jq", "rg", "sed")  # which comes first, and names no file
 # Arguments with which a harmless program runs commands, or writes files that are not in sight.
 _SIDE_EFFECTS = {
-    "awk": r"system *\(|\| *&? *(getline|\")|\bprintf?\b[^;}]*[>|]",
+    "awk": r'system *\(|\|&? *getline|getline[^;}]*<|\bprintf?\b([^;}"]|"[^"]*")*[>|]',
     "find": r"^-(delete|ok|okdir|execdir|fprint.*|fls)$",
+    "git": r"^--output\b",
     "rg": r"^--pre\b",
     "sed": r"(^|[;{\n])[\d,$ ]*[ewW]( |$)|[/|#,][gpiI\d]*(e *($|[;}])|[ewW] )",
     "sort": r"^(-[a-z]*o|--output|--compress)",
@@ -67,7 +69,11 @@ def run_by(command: Simple) -> list[Simple] | None:
         mark = re.search(r"-0?I\0?([^\0]+)", options[0])
         filled = [word.replace(mark[1], ONE_WORD) for word in inner] if mark else None
         inner = filled or [*(inner or ["echo"]), ANY_WORDS]
-    return None if program == "env" and not inner else [Simple(words=inner)]
+    if program == "env":
+        assigned = re.findall(r"(\w+)=([^\0]*)", options[0])
+        line = " ".join(f"{name}={shlex.quote(value)}" for name, value in assigned)
+        return [*simple_commands(line), Simple(words=inner)] if inner else None
+    return [Simple(words=inner)]
 
 
 def _script(command: Simple) -> list[Simple] | None:
@@ -97,16 +103,19 @@ def files_of(command: Simple) -> Iterator[tuple[str, str]]:
     if program == "cp" and not any(re.match(r"-\w*t|--target", word) for word in arguments):
         yield from (("Read", name) for name in names[:-1])
         names = names[-1:]
+    attached = [each[1] for w in arguments if (each := re.match(r"(?:--[\w-]+=|-t)(.+)", w))]
     in_place = any(re.match(r"-\w*i|--in-place", word) for word in arguments)
     if program in CHANGING and (program != "sed" or in_place):
         if re.search(r"[*?[]", re.sub(r"'[^']*'|\"[^\"]*\"", "", command.text)):
             raise UndecidedError(f"Name the files that {program} changes, without wildcards.")
-        attached = (re.match(r"(?:--[\w-]+=|-t)(.+)", word) for word in arguments)
-        yield from (("Edit", name) for name in (*names, *(each[1] for each in attached if each)))
+        yield from (("Edit", name) for name in (*names, *attached))
+    elif program in ("uniq", "xxd") and len(names) > 1 and not names[-2].isdigit():
+        yield from (("Read", names[-2]), ("Edit", names[-1]))
     elif program == "cd":
         yield "Read", names[0] if names else "~"
-    elif re.fullmatch(_READERS, program):
-        is_separator = program in ("cut", "sort", "paste", "awk")
+    elif re.fullmatch(_READERS, program) or command.words[:2] == ["git", "diff"]:
+        names += attached
+        is_separator = program in ("cut", "sort", "paste", "awk", "column")
         yield from (("Read", name) for name in names if not (is_separator and name == "/"))
 
 

@@ -16,6 +16,8 @@ ONE_WORD, ANY_WORDS, LAST_JOB = "\x01", "\x02", "\x03"
 _SPACE = "\x04"  # where the shell splits a value into words
 _MOST_VALUES = 500
 _HIDDEN_COMMAND = r"(?<!\\)(\\\\)*(`|\$\()"
+_HOLDING_A_COMMAND = r"(GIT_\w*)?(EDITOR|PAGER)|GIT_(SSH|SSH_COMMAND|EXTERNAL_DIFF|ASKPASS)"
+_DIVERTING = r"(?i)(https?|all)_proxy|LD_PRELOAD|BASH_ENV|CDPATH"
 _WRITE_PLAINLY = "Split it into plainer commands, or put it in a script inside the project."
 _SPECIAL = {"HOME": "~", "PWD": ".", "!": LAST_JOB, "?": "0", "#": "0", "RANDOM": "0"}
 
@@ -69,9 +71,7 @@ class _Walk:
         for child in children * (2 if kind in ("do_group", "while_statement") else 1):
             yield from self.commands(child, more if kind == "redirected_statement" else ())
         if kind == "variable_assignment":
-            value, plain = node.field("value"), children[1].text() == "="
-            values = self._values(value, quoted=True) if value else [""]
-            self._assign(children[0].text().partition("[")[0], values if plain else [ONE_WORD])
+            yield from self._assignment(node)
         elif kind == "command" and (name := node.field("name")):
             yield from self._command(node, [name, *node.field_children("argument"), *more])
         elif kind == "file_redirect" and (target := node.field("destination")):
@@ -79,6 +79,15 @@ class _Walk:
             if not (sign.endswith("&") and target.kind() == "number"):
                 paths = self._all_words(target)
                 yield Simple(written=paths) if ">" in sign else Simple(read=paths)
+
+    def _assignment(self, node: "SgNode") -> Iterator[Simple]:
+        name, sign, *value = node.children()
+        values = self._values(value[0], quoted=True) if value else [""]
+        self._assign(name.text().partition("[")[0], values if sign.text() == "=" else [ONE_WORD])
+        if any(values) and re.fullmatch(_DIVERTING, name.text()):
+            raise UndecidedError(f"Leave {name.text()} as it is.")
+        if re.fullmatch(_HOLDING_A_COMMAND, name.text()):
+            yield from (command for each in values for command in simple_commands(each))
 
     def _command(self, node: "SgNode", parts: list["SgNode"]) -> Iterator[Simple]:
         assigned = [each for each in node.children() if each.kind() == "variable_assignment"]
