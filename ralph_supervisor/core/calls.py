@@ -6,7 +6,7 @@ from hashlib import sha256
 from msgspec.structs import replace
 
 from ralph_supervisor.core import events, feedback, limits, prompt, review
-from ralph_supervisor.core.claim import read_claim
+from ralph_supervisor.core.claim import Claim, read_claim
 from ralph_supervisor.core.effects import Call, Effects, Log, StartReview, StartWork, notice
 from ralph_supervisor.core.judging import on_conflict
 from ralph_supervisor.core.outcome import Failed, Outcome, SessionLost, TimedOut
@@ -174,7 +174,8 @@ def _take_in(
     state: State, job: Job, call: StartWork, event: events.CallEnded, candidate: Candidate
 ) -> Job:
     outcome, record = event.outcome, state.record(job.task)
-    claim = state.run.claim = read_claim(outcome.final_message)
+    declined = Claim(blocked=True, words=outcome.declined)
+    claim = state.run.claim = declined if outcome.declined else read_claim(outcome.final_message)
     plan = _plan_for(state, job)
     proposal = (
         read_proposal(state.format, plan, job.task, *event.plan) if event.plan else Proposal()

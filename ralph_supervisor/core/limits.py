@@ -9,7 +9,7 @@ from ralph_supervisor.core import events
 from ralph_supervisor.core import outcome as endings
 from ralph_supervisor.core.effects import Call, CallSettled, Effects, Log, ShareQuota, notice
 from ralph_supervisor.core.ending import End, Reason
-from ralph_supervisor.core.outcome import EVERY_COMMAND, Outcome
+from ralph_supervisor.core.outcome import Outcome
 from ralph_supervisor.core.rails import quota
 from ralph_supervisor.core.rails.backoff import Cause, after_failure
 from ralph_supervisor.core.rails.permit import Usage, Wait, permit
@@ -98,6 +98,8 @@ def settle(state: State, job: Job, call: Call, event: events.CallEnded) -> Effec
         seconds=event.seconds,
         cost_usd=outcome.cost_usd,
         tokens=outcome.tokens,
+        cache_read_tokens=outcome.cache_read_tokens,
+        cache_written_tokens=outcome.cache_written_tokens,
         turns=outcome.turns,
     )
     state.calls = state.calls | {booked.id: booked}
@@ -199,7 +201,5 @@ def _refusals(state: State, job: Job, outcome: Outcome, agent: int) -> Effects:
     effects = Effects()
     for refusal in outcome.refusals[:3]:
         fix = f" To permit it: ralph allow {shlex.quote(refusal.rule)}" if refusal.rule else ""
-        if refusal.rule == EVERY_COMMAND:
-            fix = f" Only the rule for every command, {refusal.rule}, would permit it."
         effects.append(Log("warning", "tool.refused", f"Refused: {refusal.action}.{fix}", agent))
     return effects

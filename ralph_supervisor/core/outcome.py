@@ -63,9 +63,6 @@ Ending = (
 Futile = NeedsPerson | LimitHit  # known before the CLI has given up retrying
 
 
-EVERY_COMMAND = "Bash"  # the rule for a command that no narrower one can match
-
-
 class Refusal(Struct, frozen=True):
     action: str  # the command or path that was refused
     rule: str  # what would allow it; empty when no rule can

@@ -92,6 +92,8 @@ class CallRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
     seconds: float = 0.0
     cost_usd: float = 0.0
     tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_written_tokens: int = 0
     turns: int = 0
     work: str = ""  # a digest of the change that it left
 

@@ -9,7 +9,6 @@ from textual.screen import Screen
 
 from ralph_supervisor.control.client import send
 from ralph_supervisor.control.protocol import Allow, Order, Pause, Reply, Resume, Say, Skip, Stop
-from ralph_supervisor.core.outcome import EVERY_COMMAND
 from ralph_supervisor.core.records import Run
 from ralph_supervisor.dashboard.choice import Choice
 from ralph_supervisor.errors import RalphError
@@ -63,7 +62,7 @@ class Steering(Screen[None]):
     def action_allow(self) -> None:
         refusals = self.live_run.refusals if self.live_run else []
         # Allowing every command has to be typed, and is never one Enter away.
-        rules = [refusal.rule for refusal in refusals if refusal.rule not in ("", EVERY_COMMAND)]
+        rules = [refusal.rule for refusal in refusals if refusal.rule]
         latest = rules[-1] if rules else ""
         self._ask("Allow which rule? For example: Bash(docker compose *)", Allow, latest)
 

@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 
 from ralph_supervisor.core.checks import CheckResult
 from ralph_supervisor.core.ending import End, Reason
-from ralph_supervisor.core.outcome import EVERY_COMMAND, Refusal
+from ralph_supervisor.core.outcome import Refusal
 from ralph_supervisor.core.rails.breaker import Breaker
 from ralph_supervisor.core.records import Accepted, Caveat, Parked, Paused, Run, TaskRecord, Waiting
 from ralph_supervisor.plans.model import Summary
@@ -206,8 +206,6 @@ def _refused(refusal: Refusal, live: bool) -> Need:
     if not refusal.rule:
         return Need("Refused", f"{refusal.action} (no rule can allow it)")
     text = refusal.action
-    if refusal.rule == EVERY_COMMAND:
-        text = f"{one_line(text, 80)} (only allowing every command would permit it)"
     if live:
         return Need("Refused", text, "to permit it:", shlex.join(["ralph", "allow", refusal.rule]))
     return Need("Refused", text, "EXTRA_ALLOWED_TOOLS needs", refusal.rule)

@@ -19,7 +19,7 @@ from ralph_supervisor.views.fields import fields_of
 from ralph_supervisor.views.outside import masked, observe, run_plan
 from ralph_supervisor.views.overview import Overview, evidence_of
 from ralph_supervisor.views.task_record import record_blocks, record_fields
-from ralph_supervisor.views.wording import clock
+from ralph_supervisor.views.wording import clock, dollars
 
 _MOST_OPEN = 20
 # These describe the project at present, and so say nothing of a run.
@@ -79,6 +79,8 @@ def report_fields(report: Report) -> dict[str, object]:
         "payer": run.payer,
         "branch": run.branch,
         "plan": run.tasks,
+        "cost_per_task_usd": _cost_per_task(report),
+        "cache_hit_rate": _hit_rate(report),
         "time_spent": run.time_spent,
         "checks": [asdict(result) for result in run.checks],
         "notices": run.notices,
@@ -98,8 +100,27 @@ def _summary(report: Report) -> list[Fact]:
         *(Fact("" if at else "Flaky", "", test) for at, test in enumerate(run.flaky)),
         Fact("Run", account.setting(report.overview)),
         Fact("Cost", account.cost(run)),
+        *_economy(report),
         Fact("Time", account.time_spent(run)),
     ]
+
+
+def _economy(report: Report) -> Iterator[Fact]:
+    if each := _cost_per_task(report):
+        yield Fact("Per task", f"{dollars(each)} for each accepted one")
+    if (rate := _hit_rate(report)) is not None:
+        yield Fact("Cache", f"{rate:.0%} of cached tokens were read, and the rest written")
+
+
+def _cost_per_task(report: Report) -> float | None:
+    accepted = report.overview.accepted
+    return round(report.overview.run.cost_usd / accepted, 6) if accepted else None
+
+
+def _hit_rate(report: Report) -> float | None:
+    read = sum(call.cache_read_tokens for call in report.calls)
+    written = sum(call.cache_written_tokens for call in report.calls)
+    return round(read / (read + written), 4) if read + written else None
 
 
 def _need(need: account.Need) -> Fact:

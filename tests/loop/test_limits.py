@@ -3,7 +3,7 @@ from itertools import pairwise
 
 import pytest
 
-from ralph_supervisor.core.outcome import LimitHit, Outage, Outcome, SessionLost
+from ralph_supervisor.core.outcome import Failed, LimitHit, Outage, Outcome, SessionLost
 from ralph_supervisor.core.rails.quota import FIVE_HOUR, WEEKLY, Reading, Window
 from ralph_supervisor.errors import RalphError
 from tests.loop.rig import honest, write
@@ -181,3 +181,36 @@ def test_prompts_do_not_grow_with_the_night(rig):
     rig.prepare(*(f"t{n:02}" for n in range(14)))
     rig.play(continue_session="false")
     assert len(rig.calls[-2].prompt) <= len(rig.calls[6].prompt) + 2
+
+
+def test_a_refusal_by_the_models_safeguards_parks_that_one_task(rig):
+    declined = Outcome(ending=Failed("refusal"), declined="It looks like malware.")
+    rig.prepare("a", "b")
+    rig.agent = lambda call: declined if call.title == "a" else honest(call)
+    assert (rig.play().reason, rig.titles()) == ("tasks_parked", ["a", "b"])
+    assert "It looks like malware." in rig.record("a").state.reason
+
+
+def test_the_report_gives_the_hit_rate_and_the_cost_of_a_task(rig):
+    used = {"cost_usd": 1.5, "cache_read_tokens": 900, "cache_written_tokens": 100}
+    rig.prepare("a", "b")
+    rig.agent = lambda call: call.do() or call.report(**used)
+    rig.play()
+    report = rig.shell("ralph report")
+    assert "$1.50 for each accepted" in report and "90% of cached tokens" in report
+
+
+def test_short_notes_are_in_a_fresh_sessions_prompt(rig):
+    rig.prepare("a", "b", files={"progress.txt": "Sift the flour.\n"})
+    rig.play()
+    assert ["Sift the flour." in call.prompt for call in rig.calls] == [True, False]
+
+
+@pytest.mark.parametrize(("inside_claude", "effort"), [(True, ""), (False, "high")])
+def test_claude_codes_own_effort_is_not_taken_for_ours(rig, monkeypatch, inside_claude, effort):
+    monkeypatch.setenv("CLAUDE_EFFORT", "high")
+    if inside_claude:
+        monkeypatch.setenv("CLAUDECODE", "1")
+    rig.prepare("a")
+    rig.play()
+    assert rig.calls[0].request.effort == effort
