@@ -1,4 +1,4 @@
-"""What a run costs: `python -m tests.benchmarks.cost [--program RALPH] [--beside RALPH] [FLAG ...]`.
+"""A run's cost: `python -m tests.benchmarks.cost [--program RALPH] [--beside RALPH] [FLAG ...]`.
 
 Twenty tasks and a three-hour quota wait, with the real Claude Code. Every request body is priced
 as the cache would treat it. docs/performance.md states the assumptions.
