@@ -82,7 +82,7 @@ class _Pytest:
     def __init__(self, config: Any) -> None:
         self._config, self._ending = config, ExitStack()
         self._root = Path(str(getattr(config, "rootpath", None) or config.rootdir))
-        self._report = Report()
+        self._report, self._failures = Report(), 0
         self._ending.callback(self._report.close)
 
     def pytest_unconfigure(self) -> None:
@@ -120,6 +120,9 @@ class _Pytest:
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if report.failed:
+            self._failures += 1
+            if self._failures > 2 and _REQUEST["only"] is not None:
+                self._config.option.tbstyle = "native"  # the others parse the file each time
             crash = getattr(report.longrepr, "reprcrash", None)
             self._add(report.nodeid, "failed", crash.message if crash else str(report.longrepr))
         elif report.skipped or hasattr(report, "wasxfail"):
