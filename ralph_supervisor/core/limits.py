@@ -181,7 +181,7 @@ def _payer(state: State, outcome: Outcome) -> Effects:
         return []
     run.payer = "api_key"
     run.caps = replace(run.caps, cost_usd=run.caps.cost_usd or state.rules.cap_for_a_key)
-    return [notice("run.key_pays", "AN API KEY IS PAYING, NOT YOUR SUBSCRIPTION.")]
+    return [notice("run.key_pays", "NO SUBSCRIPTION QUOTA COVERS THESE CALLS: THEY MAY BE BILLED.")]
 
 
 def list_refusals(state: State) -> None:

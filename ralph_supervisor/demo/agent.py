@@ -23,7 +23,7 @@ def main(arguments: list[str]) -> int:
     elif arguments[:2] == ["auth", "status"]:
         print(json.dumps({"loggedIn": True, "authMethod": "claude.ai"}))
     else:
-        return answer(sys.stdin.read())
+        return answer(json.loads(sys.stdin.readline())["message"]["content"])
     return 0
 
 

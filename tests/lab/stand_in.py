@@ -134,6 +134,12 @@ def act(title, kind, first):
     return finish()
 
 
+def prompt():
+    if "--input-format" in sys.argv:
+        return json.loads(sys.stdin.readline())["message"]["content"]
+    return sys.stdin.read()
+
+
 def main():
     if "auth" in sys.argv:
         return print(json.dumps({"loggedIn": True, "authMethod": "claude.ai"}))
@@ -141,7 +147,7 @@ def main():
         return print("2.1.358 (Claude Code)")
     if "--json-schema" in sys.argv:
         return approve(sys.stdin.read())
-    title = re.search(r"^Your task: (.*)", sys.stdin.read(), re.MULTILINE)[1]
+    title = re.search(r"^Your task: (.*)", prompt(), re.MULTILINE)[1]
     diary, kind = os.environ["DIARY"], title.split()[0]
     with Path(diary).open("a+") as file:
         file.seek(0)

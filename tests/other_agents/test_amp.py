@@ -166,8 +166,8 @@ def test_the_real_amp_reads_the_rules_as_meant(desk, service):
 )
 def test_the_real_amp_takes_the_flags_and_its_errors_are_understood(desk, service, status, ending):
     service.otherwise = error(status)
-    amp = desk.agent("amp", effort="high")
-    outcome = desk.call(amp, resume=THREAD)
+    amp = desk.agent("amp")
+    outcome = desk.call(amp, resume=THREAD, effort="high")
     if isinstance(outcome.ending, SessionLost):
         outcome = desk.call(amp)
     assert isinstance(outcome.ending, ending)

@@ -44,7 +44,7 @@ def test_a_call_edits_the_project_and_shows_each_step_once(desk, codex, openai):
 def test_the_rules_model_and_effort_reach_the_model_as_written(desk, openai):
     rules = 'Say "好" 🍳,\n\tnot C:\\new or $HOME.'
     server = openai(text("ok"))
-    desk.call(desk.agent("codex", effort="high"), rules=rules, model="small-model")
+    desk.call(desk.agent("codex"), effort="high", rules=rules, model="small-model")
     (request,) = server.requests
     assert (request["model"], request["reasoning"]["effort"]) == ("small-model", "high")
     assert any(part.startswith(rules) for part in words(request, "developer"))

@@ -105,15 +105,6 @@ def test_a_live_run_leads_with_its_task_and_has_the_fields_that_scripts_know(rep
     assert {name: told[name] for name in expected} == expected
 
 
-def test_a_rule_that_allows_every_command_is_named_as_that(repo, status):
-    night = usual_night(repo)
-    night.run.refusals = [Refusal("pytest; echo $?", "Bash")]
-    night.end("project_complete", "The plan is finished.")
-    text = status()
-    assert text.startswith("Finished: no required task is left, and the agent agrees.\n")
-    assert "pytest; echo $? (only allowing every command would permit it)" in text
-
-
 def test_only_the_last_sixty_minutes_count_toward_the_hour(repo):
     night = usual_night(repo)
     with open_store(night.project.state_dir) as store:

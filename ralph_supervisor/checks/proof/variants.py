@@ -7,11 +7,14 @@ from pathlib import PurePosixPath
 
 from ralph_supervisor.checks.proof.languages import belongs_to_tests
 from ralph_supervisor.checks.proof.source import Source, emptied, named_ones_emptied
-from ralph_supervisor.checks.weakening.narrowing import is_configuration
 from ralph_supervisor.core.proof import Touched, Variant
 
 _SUPPORT = re.compile(r"conftest|__init__|setup|config|mocharc|pytest\.")
 _TEST_FILE = re.compile(r"(?i)(tests?|spec)\.\w+$")
+_SETTINGS = re.compile(
+    r"(^|/)(pyproject\.toml|setup\.cfg|tox\.ini|package\.json|Cargo\.toml|tsconfig.*\.json"
+    r"|(vite|ava|playwright)\.config\.\w+)$"
+)
 
 Sides = tuple[str | None, str | None]  # before and after; None for no file
 
@@ -57,7 +60,7 @@ class Variants:
         """Where it differs from the candidate: by a text, or with True as the file was before."""
         if variant == "old code":
             # New tests may need their new settings to be run at all.
-            code = [path for path in self._code if not is_configuration(path)] or self._code
+            code = [path for path in self._code if not _SETTINGS.search(path)] or self._code
             return {path: self._mixed(path, 0) for path in code}
         if variant == "old tests":
             shared = {
