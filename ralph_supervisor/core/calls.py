@@ -208,6 +208,7 @@ def _take_in(
         conflicted=candidate.conflicted,
         weakened=candidate.weakened,
         installs=candidate.installs,
+        findings=job.proved[1] if job.proved and job.proved[0] == candidate.change else None,
         error=_error(outcome, progress),
         output_size=outcome.output_size,
         cut_short=outcome.was_cut_short,

@@ -185,7 +185,7 @@ def _obey_plan(state: State, before: Plan) -> None:
     for job in state.jobs:
         old, task = find(before, job.task.key) or job.task, find(state.plan, job.task.key)
         if task and _asks(task) != _asks(old):
-            state.put(job, task=task, reworded=True)
+            state.put(job, task=task, reworded=True, proved=None)
 
 
 def _asks(task: Task) -> object:

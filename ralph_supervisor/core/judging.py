@@ -140,9 +140,8 @@ def _prove(state: State, agent: int, job: Job, report: Report) -> Prove:
 def proved(state: State, action: Prove, event: events.Proved) -> Effects:
     job, spent = state.work.jobs[action.job], state.run.time_spent
     state.run.time_spent = replace(spent, checks=spent.checks + event.seconds)
-    state.put(
-        job, stage=replace(_stage(job), attempt=replace(_attempt(job), findings=event.findings))
-    )
+    stage = replace(_stage(job), attempt=replace(_attempt(job), findings=event.findings))
+    state.put(job, stage=stage, proved=(job.change, event.findings))
     return []
 
 

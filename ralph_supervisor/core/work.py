@@ -153,6 +153,7 @@ class Job(Struct, frozen=True, kw_only=True):
     edits: Edits = Edits()  # to the plan: new tasks, notes and ticked steps
     messages: tuple[str, ...] = ()  # of the agent's own commits
     untracked: tuple[str, ...] = ()  # files that leave git, and stay in the folder
+    proved: tuple[Change, Findings] | None = None  # the latest, which an idle call does not alter
     test_changes: str = ""  # the agent's reasons for them
     reworded: bool = False  # by the user, since the last call began
     lost_part: bool = False  # to a conflict, since a call last changed anything

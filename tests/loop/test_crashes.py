@@ -38,6 +38,7 @@ def test_no_call_starts_past_a_cap_however_often_the_run_is_killed(cap, tmp_path
     root = tmp_path / "project"
     environment = long_night.prepare(root, [f"honest {n}" for n in range(9)])
     environment["FUSE"] = str(tmp_path / "fuse")
+    environment["REVIEW"] = "false"
     # The check kills Ralph once after each call, before the call is saved or judged.
     seen = f"{tmp_path}/seen$(wc -l < $DIARY | tr -d ' ')"
     check = f'test -e "{seen}" || {{ touch "{seen}"; kill -9 $(cat $FUSE.pid); }}'

@@ -38,7 +38,8 @@ def test_a_restart_repeats_no_call_and_doubles_no_commit(tmp_path, home, flags, 
             assert killed.returncode == 3 and fuse > 50, killed.stdout + killed.stderr
             return
         processes.until(lambda: not processes.living_in(home), "orphans live on")
-        finished = sum('"result"' in log.read_text() for log in root.glob(".ralph/logs/claude_*"))
+        streams = [log.read_text() for log in root.glob(".ralph/logs/claude_*")]
+        finished = sum('"result"' in each and "structured_output" not in each for each in streams)
         cut_off = len(long_night.calls(root)) - finished
         last = run("ralph", "--resume")
         print(fuse, Path(f"{long_night.diary(root)}.blown").read_text(), last.stdout, last.stderr)
