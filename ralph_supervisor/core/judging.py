@@ -285,6 +285,7 @@ def _facts(
             failure = failure or bool(report.failing)
             fewer = _count(report.results) < _count(record.checks or state.baseline.results)
             claimed = not failure or ((signal or attempt.claim.task_done) and not fewer)
+            claimed &= not (attempt.blocked and attempt.worked)
         case "prompt":
             claimed = (signal or (attempt.worked and not failure)) and not attempt.blocked
         case "closing":

@@ -85,11 +85,14 @@ def _why_none(touched: Touched, after: Sequence[CheckResult], tried: bool) -> st
 
 def lost_tests(was: CheckResult, now: CheckResult) -> tuple[list[str], list[str]]:
     """The earlier tests that are now skipped, and those that are gone. Cases count as one test."""
-    if not was.passed or not now.present:
+    if not (was.passed or now.passed) or not now.present:
         return [], []
     ran = [name for name in (*was.passed, *was.failures) if "::" in name]
     present, skipped = {*map(_whole, (*now.passed, *now.skipped, *now.failures))}, {*now.skipped}
     gone = [name for name in dict.fromkeys(map(_whole, ran)) if not _is_among(name, present)]
+    places = {_place(name).removesuffix(NOT_LOADED) for name in present}
+    unloaded = (name.removesuffix(NOT_LOADED) for name in was.failures if name.endswith(NOT_LOADED))
+    gone += (file for file in unloaded if "::" not in file and file not in places)
     return [name for name in ran if name in skipped], gone
 
 

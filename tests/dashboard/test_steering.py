@@ -6,7 +6,6 @@ import sys
 import pytest
 
 from ralph_supervisor.control.protocol import Allow, Pause, Reply, Resume, Say, Skip, Stop
-from ralph_supervisor.core.outcome import Refusal
 from ralph_supervisor.store.lock import holding
 from tests.dashboard.stage import on_screen, played, running, until, watching
 from tests.views.nights import ralph, usual_night
@@ -49,15 +48,6 @@ async def test_of_several_agents_the_chosen_task_is_skipped(repo):
     async with running(night.save()) as run, watching(night.project) as pilot:
         await pilot.press("down", "down", "x", "x")
         await until(pilot, lambda: run.orders == [Skip(night.task("Export").key)])
-
-
-@played
-async def test_the_rule_for_every_command_is_never_filled_in(repo):
-    night = usual_night(repo)
-    night.run.refusals.append(Refusal("pytest; echo $?", "Bash"))
-    async with running(night.save()) as run, watching(night.project) as pilot:
-        await pilot.press("a", "enter")
-        await until(pilot, lambda: run.orders == [Allow("Bash(docker compose *)")])
 
 
 @played

@@ -36,3 +36,15 @@ def test_a_package_out_of_a_tasks_reach_runs_only_at_the_start_and_the_end(rig, 
     rig.agent = agent
     assert rig.play().exit_code == 0
     assert [len((tmp_path / name).read_text()) for name in ("web", "api")] == [5, 2]
+
+
+def test_deleting_a_test_file_that_did_not_load_is_questioned(rig):
+    def agent(call):
+        (call.root / "test_yeast.py").unlink(missing_ok=True)
+        return call.report()
+
+    fine = "import unittest\nclass T(unittest.TestCase):\n    def test_fine(self): pass\n"
+    rig.prepare(plan="- [x] a\n", files={"test_fine.py": fine, "test_yeast.py": "import yeast\n"})
+    rig.agent = agent
+    rig.play(check_command="python3 -B -m unittest")
+    assert "test_yeast.py is gone" in rig.calls[1].prompt
