@@ -80,8 +80,10 @@ def checked(state: State, action: RunChecks, event: events.Checked) -> Effects:
     if action.again:
         result = event.results[0]
         result = result if result.narrowed else as_counted(result, state.baseline)
-        report, changed = second_looks.with_result(report, action.again, result)
-        effects += [] if action.undo_since else _found_flaky(state, changed)
+        # Another call may have ended meanwhile, and the first result been dropped.
+        if any(each.check == action.again.check for each in (*report.results, *report.verified)):
+            report, changed = second_looks.with_result(report, action.again, result)
+            effects += [] if action.undo_since else _found_flaky(state, changed)
     else:
         # Of a typecheck or lint that was not installed at the start, its first run decides.
         new = {old.check for old in state.baseline.results if not old.present}

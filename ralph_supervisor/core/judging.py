@@ -33,7 +33,7 @@ from ralph_supervisor.core.verdict import (
     reject,
     within_limits,
 )
-from ralph_supervisor.core.work import Attempt, Change, Checking, Job, Ready, Reviewing
+from ralph_supervisor.core.work import Attempt, Change, Checking, Job, Ready, Reviewing, Unreviewed
 from ralph_supervisor.plans.queries import with_descendants
 
 
@@ -160,7 +160,7 @@ def _batch(state: State) -> list[Job]:
     for job in state.jobs:
         if isinstance(job.stage, Checking):
             queue.append(job)
-        elif job.again:
+        elif job.again and not isinstance(job.stage, Unreviewed):
             break  # those after it may build on it
     if not queue or not _can_join(state, queue[0]):
         return queue[:1]

@@ -16,6 +16,7 @@ from tests.core.model import START, STOPPED, Engine
 from tests.core.world import CHORES, HABITS, NAMES, RULE, World
 
 RUNS = int(os.environ.get("RALPH_CORE_RUNS", "300"))
+RARE = [2034, 5318]  # a report dropped mid-check; a job queued behind one that awaits a review
 SHARES = 10
 SURPRISES = (
     *CHORES,
@@ -122,7 +123,7 @@ def finish_calmly(engine):
 
 @pytest.mark.parametrize("share", range(SHARES))
 def test_the_invariants_hold_whatever_happens(share):
-    for seed in range(share, RUNS, SHARES):
+    for seed in [*range(share, RUNS, SHARES), *RARE[share::SHARES]]:
         random = Random(seed)
         engine = some_engine(random)
         try:

@@ -45,7 +45,9 @@ def test_a_restart_repeats_no_call_and_doubles_no_commit(tmp_path, home, flags, 
         print(fuse, Path(f"{long_night.diary(root)}.blown").read_text(), last.stdout, last.stderr)
 
         assert last.returncode == 3 and "Traceback" not in last.stderr
-        assert (Counter(long_night.calls(root)) - Counter(TITLES)).total() <= cut_off
+        # Tried before the task above it was accepted, a blocked task is owed another call.
+        owed = Counter(TITLES + ["blocked 2"] * ("--parallel" in flags))
+        assert (Counter(long_night.calls(root)) - owed).total() <= cut_off
         assert (root / PLAN).read_text() == "- [x] committer 1\n- [ ] blocked 2\n- [x] honest 3\n"
         assert sorted(shell(root, "git log --format=%s").split("\n")) == [
             "committer 1",
