@@ -27,6 +27,7 @@ class Handed(msgspec.Struct, frozen=True):
     text: str
     original: str | None  # in place, what goes back afterwards
     unseen: list[str]
+    left: str | None = None  # in place, the agent's text, once `original` may be back
 
 
 def hand_out(checkout: Checkout, call: int, plan_file: str, text: str) -> Handed:
@@ -62,7 +63,7 @@ def take_back(
     """The tree without a plan that was moved, the plan's text, and where it went."""
     trees, path = checkout.trees, unshown(handed.path)
     if (checkout.top / path).exists() or not handed.text:
-        return tree, read(checkout, path), ""
+        return tree, handed.left or read(checkout, path), ""
     added = [
         p
         for p, (old, _) in trees.diff(base, tree).items()
@@ -81,6 +82,8 @@ def put_back(checkout: InPlace, handed: Handed, syntax: PlanFormat, until: float
     """In place, the copy is the user's file. If they have had it since, only ticks are undone."""
     path = unshown(handed.path)
     text, wanted = read(checkout, path), handed.original
+    record = msgspec.structs.replace(handed, left=handed.left or text)
+    write_text(_file(checkout), msgspec.json.encode(record).decode())
     if text and until and (checkout.top / path).stat().st_mtime > until:
         with suppress(RalphError):
             before = syntax.parse(handed.original or "")
